@@ -1,0 +1,652 @@
+/* SPDX-License-Identifier: GPL-2.0 WITH Linux-syscall-note */
+#ifndef _UAPI_RDMA_IB_CM_FILTER_H
+#define _UAPI_RDMA_IB_CM_FILTER_H
+
+#include <linux/ioctl.h>
+#include <linux/types.h>
+#include <rdma/ib_user_sa.h>
+#include <rdma/ib_user_verbs.h>
+
+/**
+ * DOC: General rules
+ *
+ * Opening /dev/infiniband/cm_filter gives a blank endpoint. CMF_IOC_LISTEN,
+ * CMF_IOC_HOLD or CMF_IOC_RESOLVE makes it a listener, a holder or an outgoing
+ * connection, with the credentials and network namespace of the task that makes
+ * that call; a failed call leaves it blank. The last close() ends the object.
+ *
+ * Every structure that an ioctl takes starts with its size. A caller may pass a
+ * longer one than the module knows if the excess is zero. Reserved fields and
+ * unknown flags must be zero. Fields marked "out" are ignored on the way in.
+ * Layouts are the same for 32-bit and 64-bit callers. Numbers are in host byte
+ * order unless their type says otherwise.
+ *
+ * CMF_IOC_TAKE and CMF_IOC_EVENT wait unless the descriptor has O_NONBLOCK, and
+ * restart under SA_RESTART. poll() reports POLLIN when they have something to
+ * return, and POLLHUP once a connection can have no further event.
+ */
+
+/**
+ * DOC: Errors
+ *
+ * - E2BIG: the structure is longer than the module's and the excess is not zero.
+ * - EACCES: the service belongs to another user.
+ * - EADDRINUSE: something outside this module holds the service ID or port.
+ * - EADDRNOTAVAIL: the address cannot be used for RDMA, as 127.0.0.1 cannot.
+ * - EAGAIN: the call would wait, and the descriptor has O_NONBLOCK.
+ * - EBADFD: the ioctl is not for this kind of endpoint.
+ * - ECONNRESET: the connection has ended. Its last event says why.
+ * - EEXIST: an identical filter has a listener, and one of the two does not share.
+ * - EFAULT: a pointer is bad. No request or event is lost.
+ * - EINTR: a signal arrived while the call waited.
+ * - EINVAL: the size is too small, a field is out of range, or a reserved field
+ *   or unknown flag is set.
+ * - EMFILE, ENFILE: no descriptor is left. The request stays queued.
+ * - EMSGSIZE: the private data does not fit the message.
+ * - ENODEV: the RDMA device is not there, or has just been removed.
+ * - ENOENT: there is no such service, or no filter matches.
+ * - ENOMEM: the kernel or the device lacks memory. The call can be repeated.
+ * - ENOSPC: the service has CMF_MAX_FILTERS filters.
+ * - ENOTTY: the ioctl is unknown.
+ * - ENOTUNIQ: the filter overlaps another, and neither takes precedence.
+ * - EOPNOTSUPP: the call does not apply to a datagram service.
+ * - EPERM: the service ID needs a capability.
+ * - EPIPE: the connection's events have all been read.
+ * - EPROTO: the call is out of turn in the handshake.
+ * - EXFULL: the service has CMF_MAX_MASKS distinct masks.
+ */
+
+#define CMF_DEVICE_PATH		"/dev/infiniband/cm_filter"
+
+/* A service ID is one of these bases plus a port or a 32-bit job number. */
+#define CMF_SERVICE_TCP		0x0000000001060000ULL
+#define CMF_SERVICE_UDP		0x0000000001110000ULL
+#define CMF_SERVICE_JOB		0x1002434d00000000ULL
+
+/* What a filter sees, and how much of that rdma_cm's header takes on a port. */
+#define CMF_MATCH_SIZE		92
+#define CMF_IP_HEADER_SIZE	36
+
+/* Private data in each message. On a port, requests lose the header's share. */
+#define CMF_REQUEST_SIZE		92
+#define CMF_REPLY_SIZE			196
+#define CMF_REJECT_SIZE			148
+#define CMF_DISCONNECT_SIZE		220
+#define CMF_DATAGRAM_REQUEST_SIZE	216
+#define CMF_DATAGRAM_REPLY_SIZE		136
+#define CMF_DATA_MAX			224
+
+#define CMF_MAX_MASKS		64
+#define CMF_MAX_FILTERS		1048576
+#define CMF_DEFAULT_BACKLOG	4096
+#define CMF_DEFAULT_HOLD_MS	60000
+#define CMF_MAX_REFUSALS	16
+
+/* Reject reasons from the InfiniBand specification that matter here. */
+#define CMF_REASON_TIMEOUT	4
+#define CMF_REASON_NO_LISTENER	8
+#define CMF_REASON_STALE	10
+#define CMF_REASON_CONSUMER	28
+#define CMF_REASON_VENDOR_OPTION 35
+
+/**
+ * struct cmf_ip_header - how rdma_cm starts the private data of a request to a port
+ * @version: 0
+ * @ip_version: 4 or 6, in the high four bits
+ * @source_port: the client's port
+ * @source: the client's address; IPv4 takes the last four bytes
+ * @destination: the address that it connected to, likewise
+ */
+struct cmf_ip_header {
+	__u8 version;
+	__u8 ip_version;
+	__be16 source_port;
+	__u8 source[16];
+	__u8 destination[16];
+};
+
+/**
+ * struct cmf_address - an IP address and port
+ * @family: AF_INET, AF_INET6, or 0 for none
+ * @port: the port, or 0
+ * @scope_id: the interface of a link-local IPv6 address, otherwise 0
+ * @bytes: the address; IPv4 takes the first four bytes and the rest are zero
+ */
+struct cmf_address {
+	__u16 family;
+	__be16 port;
+	__u32 scope_id;
+	__u8 bytes[16];
+};
+
+/**
+ * enum cmf_filter_flags - flags of struct cmf_filter
+ * @CMF_FILTER_DEVICE: match only requests that arrive on the given device
+ */
+enum cmf_filter_flags {
+	CMF_FILTER_DEVICE = 1 << 0,
+};
+
+/**
+ * struct cmf_filter - which requests a queue gets
+ * @flags: from enum cmf_filter_flags
+ * @device: with CMF_FILTER_DEVICE, the index that ibv_get_device_index() gives;
+ *          otherwise 0
+ * @value: the wanted bits; those outside @mask must be zero
+ * @mask: the bits that count
+ *
+ * A request matches when ``(data & mask) == value``. On a port the bytes start
+ * with struct cmf_ip_header. All zeroes is the catch-all.
+ */
+struct cmf_filter {
+	__u32 flags;
+	__u32 device;
+	__u8 value[CMF_MATCH_SIZE];
+	__u8 mask[CMF_MATCH_SIZE];
+};
+
+/**
+ * enum cmf_listen_flags - flags of struct cmf_listen_args
+ * @CMF_LISTEN_ASSIGN: open a new job service with a free, random ID
+ * @CMF_LISTEN_SHARE: listeners only: share the queue with others that set this
+ * @CMF_LISTEN_GROUP: holders only: while this holder lives, members of the given
+ *                    group may join the service. For the service's owner or
+ *                    CAP_NET_ADMIN.
+ */
+enum cmf_listen_flags {
+	CMF_LISTEN_ASSIGN = 1 << 0,
+	CMF_LISTEN_SHARE = 1 << 1,
+	CMF_LISTEN_GROUP = 1 << 2,
+};
+
+/**
+ * struct cmf_listen_args - CMF_IOC_LISTEN and CMF_IOC_HOLD
+ * @size: sizeof(struct cmf_listen_args)
+ * @flags: from enum cmf_listen_flags
+ * @service_id: the service; with CMF_LISTEN_ASSIGN, 0 in and the new ID out
+ * @filter: the requests wanted
+ * @backlog: how many requests may wait, or 0 for CMF_DEFAULT_BACKLOG
+ * @hold_ms: holders only: how long a request may stay parked, or 0 for
+ *           CMF_DEFAULT_HOLD_MS
+ * @group: with CMF_LISTEN_GROUP, a group ID; otherwise 0
+ * @member: out: this endpoint's number in CMF_IOC_LIST_MEMBERS; after EEXIST or
+ *          ENOTUNIQ, that of the one in the way
+ * @pid: out: that member's process, or 0 if the caller cannot see it
+ * @reserved: 0
+ *
+ * A listener takes requests from its filter's queue. A holder keeps the queue
+ * without taking from it. A service in CMF_SERVICE_UDP gets datagram (SIDR)
+ * requests; any other gets connection requests.
+ */
+struct cmf_listen_args {
+	__u32 size;
+	__u32 flags;
+	__aligned_u64 service_id;
+	struct cmf_filter filter;
+	__u32 backlog;
+	__u32 hold_ms;
+	__u32 group;
+	__u32 member;
+	__s32 pid;
+	__u32 reserved;
+};
+
+/**
+ * struct cmf_message - what one side tells the other
+ * @qp_num: the sender's queue pair, 24 bits
+ * @qkey: in a datagram answer, the Q_Key, or 0 for RDMA_UDP_QKEY; otherwise 0
+ * @ece_vendor: enhanced connection establishment: the vendor, 24 bits, 0 for none
+ * @ece_options: that vendor's options
+ * @qp_type: an enum ibv_qp_type. CMF_IOC_CONNECT takes RC, UC or XRC_SEND;
+ *           CMF_IOC_ACCEPT ignores it.
+ * @responder_resources: RDMA reads that the local side serves at once
+ * @initiator_depth: RDMA reads that the local side issues at once
+ * @flow_control: 1 if the sender has end-to-end flow control, else 0
+ * @retry_count: requests only: transport retries for both sides, 0 to 7
+ * @rnr_retry_count: receiver-not-ready retries for the side that gets this, 0 to 7
+ * @srq: 1 if the sender uses a shared receive queue, else 0
+ * @data_len: bytes in @data. No length travels, so a received message has all that
+ *            its kind can carry, padded with zeroes.
+ * @data: the application's private data, without struct cmf_ip_header
+ *
+ * Both depths are from the local point of view, in received messages too. There
+ * they are the peer's wish and may exceed what the device can do.
+ */
+struct cmf_message {
+	__u32 qp_num;
+	__u32 qkey;
+	__u32 ece_vendor;
+	__u32 ece_options;
+	__u8 qp_type;
+	__u8 responder_resources;
+	__u8 initiator_depth;
+	__u8 flow_control;
+	__u8 retry_count;
+	__u8 rnr_retry_count;
+	__u8 srq;
+	__u8 data_len;
+	__u8 data[CMF_DATA_MAX];
+};
+
+/**
+ * struct cmf_route - the two ends of a connection
+ * @service_id: the service
+ * @node_guid: the local device's GUID
+ * @device: its index, as ibv_get_device_index() gives it
+ * @port_num: its port
+ * @reserved: 0
+ * @pkey: the partition key
+ * @local: this side's address
+ * @peer: the other side's. An incoming request to a port names both in its header.
+ *        For other services they come from the GIDs on RoCE, and are empty on
+ *        InfiniBand.
+ * @local_gid: this side's GID
+ * @peer_gid: the other side's; zero for a datagram request on InfiniBand
+ */
+struct cmf_route {
+	__aligned_u64 service_id;
+	__aligned_be64 node_guid;
+	__u32 device;
+	__u8 port_num;
+	__u8 reserved;
+	__u16 pkey;
+	struct cmf_address local;
+	struct cmf_address peer;
+	__u8 local_gid[16];
+	__u8 peer_gid[16];
+};
+
+/**
+ * enum cmf_conn_flags - flags for a new connection
+ * @CMF_CONN_NONBLOCK: CMF_IOC_TAKE only: give the new descriptor O_NONBLOCK
+ * @CMF_CONN_LATE_EVENTS: after the last event, still report CMF_EVENT_TIMEWAIT_EXIT
+ *                        and CMF_EVENT_DEVICE_REMOVED, for programs that keep the
+ *                        queue pair
+ * @CMF_CONN_RETRY: CMF_IOC_RESOLVE only: while the peer answers
+ *                  CMF_REASON_NO_LISTENER, try again until the timeout
+ */
+enum cmf_conn_flags {
+	CMF_CONN_NONBLOCK = 1 << 0,
+	CMF_CONN_LATE_EVENTS = 1 << 1,
+	CMF_CONN_RETRY = 1 << 2,
+};
+
+/**
+ * struct cmf_request - CMF_IOC_TAKE
+ * @size: sizeof(struct cmf_request)
+ * @flags: from enum cmf_conn_flags
+ * @route: out: where the request came from and arrived
+ * @message: out: what the client sent
+ *
+ * Returns the close-on-exec descriptor of the listener's oldest request, to be
+ * answered with CMF_IOC_ACCEPT or CMF_IOC_REJECT. Closed unanswered, the request is
+ * dispatched again, once.
+ *
+ * For each removed device that the filter covers, one call fails with ENODEV and
+ * sets only ``route.device``. The listener goes on working.
+ */
+struct cmf_request {
+	__u32 size;
+	__u32 flags;
+	struct cmf_route route;
+	struct cmf_message message;
+};
+
+/**
+ * struct cmf_resolve_args - CMF_IOC_RESOLVE
+ * @size: sizeof(struct cmf_resolve_args)
+ * @flags: from enum cmf_conn_flags
+ * @service_id: the service. Any but a TCP-space port or a job needs CAP_NET_RAW.
+ * @destination: the host, with port 0
+ * @source: the local address with port 0, or all zeroes to follow the routing table
+ * @timeout_ms: the time from now until established, or 0 for the module's deadline
+ * @tos: the type of service, or 0 for the device's default
+ * @reserved: 0
+ *
+ * Starts an outgoing connection. On CMF_EVENT_RESOLVED, make a queue pair on the
+ * device that CMF_IOC_QUERY names and call CMF_IOC_CONNECT. On CMF_EVENT_REPLY,
+ * make it ready to send and call CMF_IOC_CONFIRM, or refuse with CMF_IOC_REJECT.
+ */
+struct cmf_resolve_args {
+	__u32 size;
+	__u32 flags;
+	__aligned_u64 service_id;
+	struct cmf_address destination;
+	struct cmf_address source;
+	__u32 timeout_ms;
+	__u8 tos;
+	__u8 reserved[3];
+};
+
+/**
+ * struct cmf_send_args - CMF_IOC_CONNECT and CMF_IOC_ACCEPT
+ * @size: sizeof(struct cmf_send_args)
+ * @reserved: 0
+ * @message: the request or the reply
+ */
+struct cmf_send_args {
+	__u32 size;
+	__u32 reserved;
+	struct cmf_message message;
+};
+
+/**
+ * struct cmf_end_args - CMF_IOC_REJECT and CMF_IOC_DISCONNECT
+ * @size: sizeof(struct cmf_end_args)
+ * @reason: to reject, CMF_REASON_CONSUMER (0 means the same), CMF_REASON_NO_LISTENER
+ *          or CMF_REASON_VENDOR_OPTION; to disconnect, 0
+ * @data_len: bytes in @data
+ * @reserved: 0
+ * @data: private data for the peer
+ *
+ * Reject answers a request or a reply. Disconnect ends an established connection,
+ * or an accepted one as soon as it is established; repeating it does no harm.
+ */
+struct cmf_end_args {
+	__u32 size;
+	__u16 reason;
+	__u8 data_len;
+	__u8 reserved;
+	__u8 data[CMF_DATA_MAX];
+};
+
+/**
+ * struct cmf_step_args - CMF_IOC_CONFIRM and CMF_IOC_NOTIFY
+ * @size: sizeof(struct cmf_step_args)
+ * @reserved: 0
+ *
+ * Confirm answers a reply and so establishes an outgoing connection. Notify
+ * establishes an accepted one whose queue pair has reported IBV_EVENT_COMM_EST.
+ */
+struct cmf_step_args {
+	__u32 size;
+	__u32 reserved;
+};
+
+/**
+ * enum cmf_event_type - what happened to a connection
+ * @CMF_EVENT_RESOLVED: outgoing: the device and the path are known
+ * @CMF_EVENT_REPLY: outgoing: the peer has accepted
+ * @CMF_EVENT_ESTABLISHED: the handshake is complete
+ * @CMF_EVENT_DISCONNECTED: last: either side disconnected. The error is ETIMEDOUT if
+ *                          the peer never confirmed, ECONNABORTED if it could not
+ *                          be told.
+ * @CMF_EVENT_REJECTED: last: the peer refused or withdrew. The error is ETIMEDOUT if
+ *                      CMF_CONN_RETRY ran out of time.
+ * @CMF_EVENT_FAILED: last: ETIMEDOUT for a silent peer or a passed deadline, or the
+ *                    error that resolving or sending met
+ * @CMF_EVENT_ANSWERED: last: this side rejected, or answered a datagram request
+ * @CMF_EVENT_DEVICE_REMOVED: last or late: close the device's verbs context
+ * @CMF_EVENT_TIMEWAIT_EXIT: late: no packet for the queue pair is in flight any more
+ */
+enum cmf_event_type {
+	CMF_EVENT_RESOLVED = 1,
+	CMF_EVENT_REPLY,
+	CMF_EVENT_ESTABLISHED,
+	CMF_EVENT_DISCONNECTED,
+	CMF_EVENT_REJECTED,
+	CMF_EVENT_FAILED,
+	CMF_EVENT_ANSWERED,
+	CMF_EVENT_DEVICE_REMOVED,
+	CMF_EVENT_TIMEWAIT_EXIT,
+};
+
+/**
+ * struct cmf_event - CMF_IOC_EVENT
+ * @size: sizeof(struct cmf_event)
+ * @reserved: 0
+ * @type: out: from enum cmf_event_type
+ * @last: out: 1 on the one event that says why the connection ended, else 0
+ * @reason: out: the reject reason, or 0
+ * @error: out: a positive errno, or 0
+ * @message: out: the peer's reply, or the data of its reject or disconnect
+ */
+struct cmf_event {
+	__u32 size;
+	__u32 reserved;
+	__u8 type;
+	__u8 last;
+	__u16 reason;
+	__u32 error;
+	struct cmf_message message;
+};
+
+/**
+ * struct cmf_query_args - CMF_IOC_QUERY
+ * @size: sizeof(struct cmf_query_args)
+ * @reserved: 0
+ * @route: out: the two ends
+ * @path: out: the path record in wire format; zero for a datagram request
+ *
+ * Works from CMF_IOC_TAKE or CMF_EVENT_RESOLVED until the descriptor is closed.
+ */
+struct cmf_query_args {
+	__u32 size;
+	__u32 reserved;
+	struct cmf_route route;
+	struct ib_path_rec_data path;
+};
+
+/**
+ * struct cmf_qp_attr_args - CMF_IOC_QP_ATTR
+ * @size: sizeof(struct cmf_qp_attr_args)
+ * @qp_state: IBV_QPS_INIT, IBV_QPS_RTR or IBV_QPS_RTS
+ * @attr: out: what ibv_modify_qp() needs to get there, with its mask
+ *
+ * An outgoing connection has INIT from CMF_EVENT_RESOLVED, and all three from
+ * CMF_EVENT_REPLY, when INIT gains its access flags and should be applied again.
+ */
+struct cmf_qp_attr_args {
+	__u32 size;
+	__u32 qp_state;
+	struct ib_uverbs_qp_attr attr;
+};
+
+/**
+ * enum cmf_cause - why a request did not become a connection
+ * @CMF_CAUSE_NO_MATCH: no filter matched
+ * @CMF_CAUSE_QUEUE_FULL: its queue had reached the backlog
+ * @CMF_CAUSE_MODULE_FULL: the owner had used up its share of max_waiting
+ * @CMF_CAUSE_NO_MEMORY: the kernel had no memory for it
+ * @CMF_CAUSE_HOLD_EXPIRED: it stayed parked for the hold time
+ * @CMF_CAUSE_DEADLINE: no listener took it before the deadline
+ * @CMF_CAUSE_BAD_HEADER: its IP header failed the check
+ * @CMF_CAUSE_NAMESPACE: it arrived on an interface of another network namespace
+ * @CMF_CAUSE_WRONG_TYPE: a datagram request for a connected service, the reverse,
+ *                        or an unknown transport
+ * @CMF_CAUSE_ABANDONED: two takers closed it without answering
+ * @CMF_CAUSE_REJECTED: its taker rejected it
+ * @CMF_CAUSE_WITHDRAWN: the client gave up while it was queued
+ * @CMF_CAUSE_DUPLICATE: it was a copy of one that had been taken
+ * @CMF_CAUSE_DEVICE_REMOVED: its device went while it was queued
+ * @CMF_CAUSE_MAX: room for causes
+ */
+enum cmf_cause {
+	CMF_CAUSE_NO_MATCH = 1,
+	CMF_CAUSE_QUEUE_FULL,
+	CMF_CAUSE_MODULE_FULL,
+	CMF_CAUSE_NO_MEMORY,
+	CMF_CAUSE_HOLD_EXPIRED,
+	CMF_CAUSE_DEADLINE,
+	CMF_CAUSE_BAD_HEADER,
+	CMF_CAUSE_NAMESPACE,
+	CMF_CAUSE_WRONG_TYPE,
+	CMF_CAUSE_ABANDONED,
+	CMF_CAUSE_REJECTED,
+	CMF_CAUSE_WITHDRAWN,
+	CMF_CAUSE_DUPLICATE,
+	CMF_CAUSE_DEVICE_REMOVED,
+	CMF_CAUSE_MAX = 24,
+};
+
+/**
+ * struct cmf_list_args - the CMF_IOC_LIST family, on any endpoint
+ * @size: sizeof(struct cmf_list_args)
+ * @record_size: the size of one record as the caller knows it, at most 4096
+ * @service_id: the service to look into; 0 for CMF_IOC_LIST_SERVICES
+ * @cursor: where to start, 0 at first; out: where to go on. It counts service IDs,
+ *          device indexes, member numbers or refusals.
+ * @records: a pointer to the records
+ * @count: how many fit there, at least 1; out: how many were written
+ * @done: out: 1 if nothing follows, else 0
+ *
+ * CMF_IOC_LIST_SERVICES gives struct cmf_service_info for the caller's network
+ * namespace. The others give struct cmf_device_info, struct cmf_member_info and
+ * struct cmf_refusal, oldest first; the last two only to callers that may join the
+ * service. What exists throughout a listing appears exactly once.
+ */
+struct cmf_list_args {
+	__u32 size;
+	__u32 record_size;
+	__aligned_u64 service_id;
+	__aligned_u64 cursor;
+	__aligned_u64 records;
+	__u32 count;
+	__u32 done;
+};
+
+/**
+ * struct cmf_service_info - one service
+ * @service_id: its ID
+ * @owner: the user who opened it
+ * @filters: its filters, which is also its number of queues
+ * @masks: the distinct masks among them
+ * @waiting: requests in its queues now
+ * @arrived: requests that have arrived
+ * @taken: requests handed to a listener; one dispatched again counts again
+ * @refused: requests that went no further, by enum cmf_cause
+ */
+struct cmf_service_info {
+	__aligned_u64 service_id;
+	__u32 owner;
+	__u32 filters;
+	__u32 masks;
+	__u32 waiting;
+	__aligned_u64 arrived;
+	__aligned_u64 taken;
+	__aligned_u64 refused[CMF_CAUSE_MAX];
+};
+
+/**
+ * struct cmf_device_info - one device of a service
+ * @device: its index
+ * @error: 0 if the service listens there, or the positive errno that prevented it
+ * @name: its name, terminated
+ */
+struct cmf_device_info {
+	__u32 device;
+	__u32 error;
+	char name[64];
+};
+
+/**
+ * enum cmf_member_flags - flags of struct cmf_member_info
+ * @CMF_MEMBER_HOLDER: a holder, not a listener
+ * @CMF_MEMBER_SHARE: a listener that shares
+ * @CMF_MEMBER_PARKED: the queue has no listener
+ * @CMF_MEMBER_GROUP: a holder that names a group
+ */
+enum cmf_member_flags {
+	CMF_MEMBER_HOLDER = 1 << 0,
+	CMF_MEMBER_SHARE = 1 << 1,
+	CMF_MEMBER_PARKED = 1 << 2,
+	CMF_MEMBER_GROUP = 1 << 3,
+};
+
+/**
+ * struct cmf_member_info - one listener or holder, and its queue
+ * @member: its number in the service; reused after it has gone
+ * @flags: from enum cmf_member_flags
+ * @pid: the process that made it or last took from it, or 0 if the caller cannot
+ *       see that one
+ * @uid: the user who made it
+ * @hold_ms: a holder's hold time
+ * @group: with CMF_MEMBER_GROUP, the group
+ * @backlog: the queue's backlog
+ * @waiting: requests in the queue now
+ * @queue: the queue's number, the same for all its members and never reused
+ * @matched: requests that have entered the queue
+ * @taken: requests taken from it
+ * @dropped: requests that found it full
+ * @filter: the queue's filter
+ */
+struct cmf_member_info {
+	__u32 member;
+	__u32 flags;
+	__s32 pid;
+	__u32 uid;
+	__u32 hold_ms;
+	__u32 group;
+	__u32 backlog;
+	__u32 waiting;
+	__aligned_u64 queue;
+	__aligned_u64 matched;
+	__aligned_u64 taken;
+	__aligned_u64 dropped;
+	struct cmf_filter filter;
+};
+
+/**
+ * struct cmf_refusal - one of a service's last CMF_MAX_REFUSALS refused requests
+ * @time_ns: when, on CLOCK_REALTIME
+ * @cause: from enum cmf_cause
+ * @device: the index of the device that it arrived on
+ * @peer: the sender's address, if known
+ * @peer_gid: the sender's GID, if known
+ * @data: the bytes that filters saw
+ * @reserved: 0
+ *
+ * Only @time_ns, @cause and @device are set for CMF_CAUSE_NAMESPACE.
+ */
+struct cmf_refusal {
+	__aligned_u64 time_ns;
+	__u32 cause;
+	__u32 device;
+	struct cmf_address peer;
+	__u8 peer_gid[16];
+	__u8 data[CMF_MATCH_SIZE];
+	__u32 reserved;
+};
+
+/**
+ * struct cmf_explain_args - CMF_IOC_EXPLAIN, on any endpoint
+ * @size: sizeof(struct cmf_explain_args)
+ * @device: the index of the device that the request would arrive on
+ * @service_id: the service, which the caller must be allowed to join
+ * @data: the bytes that filters would see
+ * @reserved: 0
+ * @member: out: a member of the queue that would get it, a listener if there is one
+ */
+struct cmf_explain_args {
+	__u32 size;
+	__u32 device;
+	__aligned_u64 service_id;
+	__u8 data[CMF_MATCH_SIZE];
+	__u32 reserved;
+	struct cmf_member_info member;
+};
+
+/* The RDMA subsystem's ioctl type. No number encodes a size, so structures can grow. */
+#define CMF_IOC_TYPE		0x1b
+#define CMF_IOC_BASE		0xc0
+
+#define CMF_IOC_LISTEN		_IO(CMF_IOC_TYPE, CMF_IOC_BASE + 0)
+#define CMF_IOC_HOLD		_IO(CMF_IOC_TYPE, CMF_IOC_BASE + 1)
+#define CMF_IOC_RESOLVE		_IO(CMF_IOC_TYPE, CMF_IOC_BASE + 2)
+#define CMF_IOC_TAKE		_IO(CMF_IOC_TYPE, CMF_IOC_BASE + 3)
+#define CMF_IOC_CONNECT		_IO(CMF_IOC_TYPE, CMF_IOC_BASE + 4)
+#define CMF_IOC_ACCEPT		_IO(CMF_IOC_TYPE, CMF_IOC_BASE + 5)
+#define CMF_IOC_CONFIRM		_IO(CMF_IOC_TYPE, CMF_IOC_BASE + 6)
+#define CMF_IOC_NOTIFY		_IO(CMF_IOC_TYPE, CMF_IOC_BASE + 7)
+#define CMF_IOC_REJECT		_IO(CMF_IOC_TYPE, CMF_IOC_BASE + 8)
+#define CMF_IOC_DISCONNECT	_IO(CMF_IOC_TYPE, CMF_IOC_BASE + 9)
+#define CMF_IOC_EVENT		_IO(CMF_IOC_TYPE, CMF_IOC_BASE + 10)
+#define CMF_IOC_QUERY		_IO(CMF_IOC_TYPE, CMF_IOC_BASE + 11)
+#define CMF_IOC_QP_ATTR		_IO(CMF_IOC_TYPE, CMF_IOC_BASE + 12)
+#define CMF_IOC_LIST_SERVICES	_IO(CMF_IOC_TYPE, CMF_IOC_BASE + 13)
+#define CMF_IOC_LIST_DEVICES	_IO(CMF_IOC_TYPE, CMF_IOC_BASE + 14)
+#define CMF_IOC_LIST_MEMBERS	_IO(CMF_IOC_TYPE, CMF_IOC_BASE + 15)
+#define CMF_IOC_LIST_REFUSALS	_IO(CMF_IOC_TYPE, CMF_IOC_BASE + 16)
+#define CMF_IOC_EXPLAIN		_IO(CMF_IOC_TYPE, CMF_IOC_BASE + 17)
+
+#endif /* _UAPI_RDMA_IB_CM_FILTER_H */

@@ -1,0 +1,78 @@
+/* SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB */
+/*
+ * libcmfilter: a thin layer over /dev/infiniband/cm_filter.
+ *
+ * Functions return a negative errno on failure; <rdma/ib_cm_filter.h> gives
+ * each one's meaning. They fill in the size fields themselves. Descriptors are
+ * close-on-exec, and close() ends their object. There is no global state.
+ */
+#ifndef CMFILTER_H
+#define CMFILTER_H
+
+#include <stddef.h>
+#include <stdint.h>
+#include <sys/socket.h>
+
+#include <infiniband/verbs.h>
+#include <rdma/ib_cm_filter.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* Service IDs */
+uint64_t cmf_port_service(uint16_t port);
+uint64_t cmf_udp_service(uint16_t port);
+uint64_t cmf_job_service(uint32_t job);
+size_t cmf_data_offset(uint64_t service_id);
+
+/* New descriptors. open_flags is 0 or O_NONBLOCK. */
+int cmf_open(int open_flags);
+int cmf_listen(struct cmf_listen_args *args, int open_flags);
+int cmf_hold(struct cmf_listen_args *args);
+int cmf_resolve(const struct cmf_resolve_args *args, int open_flags);
+int cmf_take(int listener, struct cmf_request *request, unsigned int conn_flags);
+
+/* Connections, one ioctl each */
+int cmf_connect(int conn, const struct cmf_message *request);
+int cmf_accept(int conn, const struct cmf_message *reply);
+int cmf_confirm(int conn);
+int cmf_notify(int conn);
+int cmf_reject(int conn, unsigned int reason, const void *data, size_t len);
+int cmf_disconnect(int conn, const void *data, size_t len);
+int cmf_event(int conn, struct cmf_event *event);
+int cmf_query(int conn, struct cmf_route *route, struct ib_path_rec_data *path);
+int cmf_qp_attr(int conn, enum ibv_qp_state state, struct ibv_qp_attr *attr, int *mask);
+
+/* The same steps for a caller's queue pair, moving it through its states */
+int cmf_open_device(uint32_t device, struct ibv_context **context);
+int cmf_init_qp(int conn, struct ibv_qp *qp);
+int cmf_connect_qp(int conn, struct ibv_qp *qp, const void *data, size_t len);
+int cmf_accept_qp(int conn, struct ibv_qp *qp, const void *data, size_t len);
+int cmf_confirm_qp(int conn, struct ibv_qp *qp);
+
+/* Filters and fields. Offsets count from the application's first byte. */
+#define CMF_ERROR_SIZE 256
+
+enum cmf_side {
+	CMF_SIDE_LOCAL,
+	CMF_SIDE_PEER,
+};
+
+int cmf_filter_add(struct cmf_filter *filter, uint64_t service_id, size_t offset,
+		   const void *value, const void *mask, size_t len);
+int cmf_filter_add_address(struct cmf_filter *filter, enum cmf_side side,
+			   const struct cmf_address *address, unsigned int prefix_bits);
+int cmf_parse_field(struct cmf_filter *filter, uint64_t service_id, const char *text,
+		    char error[CMF_ERROR_SIZE]);
+
+/* Addresses */
+int cmf_address_from_sockaddr(struct cmf_address *address, const struct sockaddr *from);
+int cmf_address_to_sockaddr(const struct cmf_address *address, struct sockaddr_storage *to);
+int cmf_lookup_host(struct cmf_address *address, const char *host);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif /* CMFILTER_H */
