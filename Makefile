@@ -1,0 +1,52 @@
+# SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+#
+# Each directory under tools/ describes itself in a build.mk, with the macros
+# of tools/macros.mk. A comment that starts with "##" is a line of "make help".
+
+VERSION := 0.1.0
+O ?= build
+BUILD := $(patsubst $(CURDIR)/%,%,$(abspath $(O)))
+
+# Scripts and guests find the build tree through this.
+export CMF_BUILD := $(abspath $(O))
+
+# Debian packages. A build.mk adds to these lists.
+BUILD_PACKAGES := gcc make libc6-dev pkgconf kmod libelf1 xz-utils
+DEMO_PACKAGES :=
+TEST_PACKAGES :=
+LINT_PACKAGES :=
+
+# What Kbuild sees. A build.mk may add to it.
+MODULE_SOURCES := $(wildcard Kbuild drivers include kunit)
+
+## all: build the module, the library and the command (the default)
+all: module tools
+
+include tools/macros.mk
+include $(sort $(wildcard tools/*/build.mk))
+
+## tools: build only userspace
+tools: $(TOOLS)
+
+## selftests: build the test programs without running them
+selftests: tools $(TEST_PROGRAMS)
+
+## module: build only the module, against KDIR=directory or K=guest-kernel
+module:
+	$(Q)kdir=$$($(find_kdir)) && \
+	tools/vm/build-module "$$kdir" $(BUILD)/module $(MODULE_SOURCES) -- $(KBUILD_ARGS)
+
+## clean: remove the build tree, but not the cached kernels
+clean:
+	$(if $(filter $(CMF_BUILD:%/=%)/%,$(CURDIR)/),$(error O=$(O) contains the sources))
+	rm -rf $(BUILD)
+
+## help: show this list
+help:
+	@sed -n 's/^## //p' $(filter-out %.d,$(MAKEFILE_LIST)) | \
+		awk -F ': ' '{ printf "  %-12s %s\n", $$1, substr($$0, length($$1) + 3) }'
+	@echo 'Variables: O=build-tree V=1 CC CFLAGS CPPFLAGS LDFLAGS CROSS_COMPILE MODULE_FLAGS'
+
+.PHONY: all tools selftests module clean help
+
+-include $(patsubst %.o,%.d,$(call objects,$(sort $(C_SOURCES))))

@@ -1,0 +1,30 @@
+# SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+#
+# Tests and helpers are found by their file names. Another .mk file in this
+# directory can give the program NAME more with NAME_SOURCES and NAME_LIBS.
+
+SELFTESTS := tools/selftests
+TEST_PACKAGES += check librdmacm-dev
+
+include $(filter-out %/build.mk,$(sort $(wildcard $(SELFTESTS)/*.mk)))
+
+SUPPORT_SOURCES := $(wildcard $(SELFTESTS)/support/*.c)
+STOCK_LIBS := -lrdmacm -libverbs -pthread
+CHECK_LIBS = $$(shell $(PKG_CONFIG) --libs check)
+programs_in = $(basename $(notdir $(wildcard $(SELFTESTS)/$(1).c)))
+
+$(foreach name,$(call programs_in,test_*),$(call test_program,selftests/$(name), \
+	$(SELFTESTS)/$(name).c $(SUPPORT_SOURCES) $($(name)_SOURCES), \
+	$(LIBCMFILTER) $($(name)_LIBS) $(STOCK_LIBS) $(CHECK_LIBS)))
+
+$(foreach name,$(call programs_in,helpers/*),$(call test_program,selftests/helpers/$(name), \
+	$(SELFTESTS)/helpers/$(name).c $($(name)_SOURCES),$($(name)_LIBS) $(STOCK_LIBS)))
+
+## test: run every test, or T=name[:case] on K=kernel
+test:
+	$(call need_packages,$(VM_PACKAGES) $(DEBUG_KERNEL_PACKAGES) $(TEST_PACKAGES))
+	$(Q)$(submake) -s WERROR=1 selftests
+	$(Q)tools/vm/test $(addprefix --kernel ,$(K)) $(if $(J),--jobs $(J)) \
+		$(if $(Q),,--verbose) $(foreach selection,$(T),'$(selection)')
+
+.PHONY: test

@@ -1,0 +1,20 @@
+# SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+
+VM_PACKAGES += qemu-system-x86 busybox-static cpio python3 iproute2 procps \
+	ibverbs-providers ibverbs-utils rdmacm-utils
+DEBUG_KERNEL_PACKAGES := bc bison flex libelf-dev perl
+
+RUN_GUEST = tools/vm/run $(if $(K),--kernel $(K)) $(VM_FLAGS)
+GUEST_PACKAGES = $(VM_PACKAGES) $(if $(filter debug,$(K)),$(DEBUG_KERNEL_PACKAGES))
+
+## demo: show the module at work, in a guest
+demo:
+	$(call need_packages,$(GUEST_PACKAGES) $(DEMO_PACKAGES))
+	$(Q)$(RUN_GUEST) --timeout 900 -- tools/vm/guest/demo
+
+## shell: open a shell in a guest with the module loaded (K=kernel, VM_FLAGS=options)
+shell:
+	$(call need_packages,$(GUEST_PACKAGES) $(DEMO_PACKAGES))
+	$(Q)$(RUN_GUEST) --interactive
+
+.PHONY: demo shell

@@ -1,0 +1,47 @@
+# SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+# shellcheck shell=bash
+# Functions that every bash script in a guest inherits.
+
+# Create rxe0 on the guest's interface.
+vm_rxe_add() {
+	rdma link add rxe0 type rxe netdev "$VM_NETDEV"
+}
+
+vm_rxe_del() {
+	rdma link delete rxe0
+}
+
+vm_rxe_recreate() {
+	vm_rxe_del && vm_rxe_add
+}
+
+# vm_sleep SECONDS: without the cost of starting a program
+vm_sleep() {
+	read -r -t "$1" <>/run/vm/silence || true
+}
+
+# vm_log TEXT: write a line to the kernel log
+vm_log() {
+	echo "<5>vm: $*" >/dev/kmsg
+}
+
+# vm_barrier NAME
+# Wait until the other guest of a pair has reached NAME as often as this one.
+# Fails if the peer has ended instead. It does not use the link between them.
+vm_barrier() {
+	local name=$VM_SYNC/${VM_SCOPE:-run}.$1 peer=$((1 - VM_INDEX)) round=0
+
+	while [[ -e $name.$round.$VM_INDEX ]]; do
+		round=$((round + 1))
+	done
+	: >"$name.$round.$VM_INDEX"
+	until [[ -e $name.$round.$peer ]]; do
+		if [[ -e $VM_SYNC/${VM_SCOPE:-run}.ended.0.$peer && ! -e $name.$round.$peer ]]; then
+			echo "the other guest ended before it reached '$1'" >&2
+			return 1
+		fi
+		vm_sleep 0.05
+	done
+}
+
+export -f vm_rxe_add vm_rxe_del vm_rxe_recreate vm_sleep vm_log vm_barrier
