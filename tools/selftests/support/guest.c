@@ -1,0 +1,235 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+#include <fcntl.h>
+#include <glob.h>
+#include <stdarg.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "guest.h"
+#include "wait.h"
+
+#define COUNTERS_FILE	"/dev/shm/cmf-selftests-counters"
+#define PARAMETERS	"/sys/module/ib_cm_filter/parameters/"
+#define SAVED		"/dev/shm/cmf-selftests-saved-"
+#define EXTRA_NETDEV	"extra"
+
+/* Below the ephemeral ports, and above the queue pairs that rxe hands out */
+#define FIRST_PORT	21000
+#define PORTS		10000
+#define FIRST_FAKE_QP	0x200000
+#define FAKE_QPS	0xd00000
+#define FIRST_JOB	0x5e1f0000
+#define FIRST_RAW_ID	0x7e57000000000000ULL
+
+struct counters {
+	atomic_uint services;
+	atomic_uint queue_pairs;
+	atomic_uint devices;
+};
+
+static struct counters *counters;
+
+/* Before main(), so that a test may give up its privileges or descriptors. */
+static void __attribute__((constructor)) map_counters(void)
+{
+	int fd = open(COUNTERS_FILE, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+
+	counters = MAP_FAILED;
+	if (fd < 0)
+		return;
+	if (!ftruncate(fd, sizeof(*counters)))
+		counters = mmap(NULL, sizeof(*counters), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+	close(fd);
+}
+
+static struct counters *shared_counters(void)
+{
+	ck_assert_msg(counters != MAP_FAILED, "cannot map " COUNTERS_FILE);
+	return counters;
+}
+
+uint16_t unique_port(void)
+{
+	return FIRST_PORT + shared_counters()->services++ % PORTS;
+}
+
+uint64_t unique_port_service(void)
+{
+	return cmf_port_service(unique_port());
+}
+
+uint64_t unique_job_service(void)
+{
+	return cmf_job_service(FIRST_JOB + shared_counters()->services++);
+}
+
+uint64_t unique_raw_service(void)
+{
+	return FIRST_RAW_ID + shared_counters()->services++;
+}
+
+uint32_t fake_qp_num(void)
+{
+	return FIRST_FAKE_QP + shared_counters()->queue_pairs++ % FAKE_QPS;
+}
+
+static const char *guest_variable(const char *name)
+{
+	const char *value = getenv(name);
+
+	ck_assert_msg(value, "%s is not set: run the tests in a guest", name);
+	return value;
+}
+
+const char *guest_address(void)
+{
+	return guest_variable("VM_ADDR");
+}
+
+const char *guest_second_address(void)
+{
+	return guest_variable("VM_ADDR2");
+}
+
+const char *guest_address6(void)
+{
+	return guest_variable("VM_ADDR6");
+}
+
+struct cmf_address parse_address(const char *host)
+{
+	struct cmf_address address;
+
+	ck_assert_int_eq(cmf_lookup_host(&address, host), 0);
+	return address;
+}
+
+void run_shell(const char *format, ...)
+{
+	va_list arguments;
+	char *command;
+	int len;
+
+	va_start(arguments, format);
+	len = vasprintf(&command, format, arguments);
+	va_end(arguments);
+	ck_assert_int_ge(len, 0);
+	ck_assert_msg(system(command) == 0, "failed: %s", command);
+	free(command);
+}
+
+uint32_t device_index(const char *name)
+{
+	struct ibv_device **devices = ibv_get_device_list(NULL);
+	int index = -1;
+
+	ck_assert_ptr_nonnull(devices);
+	for (struct ibv_device **device = devices; *device; device++)
+		if (!strcmp(ibv_get_device_name(*device), name))
+			index = ibv_get_device_index(*device);
+	ibv_free_device_list(devices);
+	ck_assert_msg(index >= 0, "there is no device %s", name);
+	return index;
+}
+
+struct extra_device plug_device(void)
+{
+	unsigned int number = shared_counters()->devices++ % 256;
+	struct extra_device device;
+
+	snprintf(device.name, sizeof(device.name), "rxe_extra%u", number);
+	snprintf(device.netdev, sizeof(device.netdev), EXTRA_NETDEV "%u", number);
+	snprintf(device.address, sizeof(device.address), "198.18.%u.1", number);
+	run_shell("printf 'link add %s up type dummy\\naddress add %s/24 dev %s\\n' | ip -batch -",
+		  device.netdev, device.address, device.netdev);
+	replug_device(&device);
+	return device;
+}
+
+void unplug_device(const struct extra_device *device)
+{
+	run_shell("rdma link delete %s", device->name);
+}
+
+void replug_device(struct extra_device *device)
+{
+	run_shell("rdma link add %s type rxe netdev %s", device->name, device->netdev);
+	device->index = device_index(device->name);
+}
+
+void recreate_first_device(void)
+{
+	run_shell("rdma link delete %s && rdma link add %s type rxe netdev %s",
+		  FIRST_DEVICE, FIRST_DEVICE, guest_variable("VM_NETDEV"));
+}
+
+static FILE *open_named(const char *prefix, const char *name, const char *mode)
+{
+	char path[128];
+
+	snprintf(path, sizeof(path), "%s%s", prefix, name);
+	return fopen(path, mode);
+}
+
+static void copy_line_and_close(FILE *to, FILE *from)
+{
+	char line[32];
+
+	ck_assert(to && from);
+	ck_assert_ptr_nonnull(fgets(line, sizeof(line), from));
+	fputs(line, to);
+	ck_assert_int_eq(fclose(to), 0);
+	fclose(from);
+}
+
+/* The first value is kept in a file, which outlives a test that fails. */
+void set_module_parameter(const char *name, unsigned int value)
+{
+	FILE *saved = open_named(SAVED, name, "wx");
+	FILE *parameter;
+
+	if (saved)
+		copy_line_and_close(saved, open_named(PARAMETERS, name, "r"));
+
+	parameter = open_named(PARAMETERS, name, "w");
+	ck_assert_ptr_nonnull(parameter);
+	fprintf(parameter, "%u\n", value);
+	ck_assert_int_eq(fclose(parameter), 0);
+}
+
+static void restore_parameter(const char *name)
+{
+	char path[128];
+
+	copy_line_and_close(open_named(PARAMETERS, name, "w"), open_named(SAVED, name, "r"));
+	snprintf(path, sizeof(path), SAVED "%s", name);
+	unlink(path);
+}
+
+static void remove_extra_device(const char *number)
+{
+	run_shell("rdma link delete rxe_extra%s 2>/dev/null; ip link delete " EXTRA_NETDEV "%s",
+		  number, number);
+}
+
+static void for_each_suffix(const char *pattern, void (*action)(const char *suffix))
+{
+	glob_t found;
+
+	if (glob(pattern, 0, NULL, &found))
+		return;
+	for (size_t i = 0; i < found.gl_pathc; i++)
+		action(found.gl_pathv[i] + strcspn(pattern, "*"));
+	globfree(&found);
+}
+
+void restore_guest(void)
+{
+	for_each_suffix(SAVED "*", restore_parameter);
+	for_each_suffix("/sys/class/net/" EXTRA_NETDEV "*", remove_extra_device);
+}

@@ -1,0 +1,50 @@
+/* SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB */
+/* The guest that the tests run in: addresses, devices and module parameters. */
+#ifndef SELFTESTS_GUEST_H
+#define SELFTESTS_GUEST_H
+
+#include <stdint.h>
+
+#include <cmfilter.h>
+
+#define FIRST_DEVICE "rxe0"
+
+/* Three addresses of the first device */
+const char *guest_address(void);
+const char *guest_second_address(void);
+const char *guest_address6(void);
+struct cmf_address parse_address(const char *host);
+
+/* These differ from call to call, across all processes of the guest. */
+uint16_t unique_port(void);
+uint64_t unique_port_service(void);
+uint64_t unique_job_service(void);
+uint64_t unique_raw_service(void);
+/* ib_cm takes a second use of a number as proof that the first has died. */
+uint32_t fake_qp_num(void);
+
+void run_shell(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
+uint32_t device_index(const char *name);
+
+/* A further rxe device, on an interface and a subnet of its own */
+struct extra_device {
+	char name[16];
+	char netdev[16];
+	char address[16];
+	uint32_t index;
+};
+
+struct extra_device plug_device(void);
+/* Returns once every verbs context of the device is closed. */
+void unplug_device(const struct extra_device *device);
+/* Creates the rxe link again after unplug_device(). Its index changes. */
+void replug_device(struct extra_device *device);
+void recreate_first_device(void);
+
+void set_module_parameter(const char *name, unsigned int value);
+
+/* Undoes plug_device() and set_module_parameter(). Give it to TEST_FIXTURE() twice. */
+void restore_guest(void);
+
+#endif
