@@ -53,6 +53,7 @@ int cmf_confirm_qp(int conn, struct ibv_qp *qp);
 
 /* Filters and fields. Offsets count from the application's first byte. */
 #define CMF_ERROR_SIZE 256
+#define CMF_FIELD_SIZE 384
 
 enum cmf_side {
 	CMF_SIDE_LOCAL,
@@ -65,11 +66,47 @@ int cmf_filter_add_address(struct cmf_filter *filter, enum cmf_side side,
 			   const struct cmf_address *address, unsigned int prefix_bits);
 int cmf_parse_field(struct cmf_filter *filter, uint64_t service_id, const char *text,
 		    char error[CMF_ERROR_SIZE]);
+int cmf_parse_number(uint64_t *number, const char *text, uint64_t max);
+int cmf_format_field(const struct cmf_filter *filter, uint64_t service_id, size_t *offset,
+		     char text[CMF_FIELD_SIZE]);
+int cmf_filter_get_address(const struct cmf_filter *filter, enum cmf_side side,
+			   struct cmf_address *address, unsigned int *prefix_bits);
 
 /* Addresses */
+#define CMF_ADDRESS_SIZE 80
+
 int cmf_address_from_sockaddr(struct cmf_address *address, const struct sockaddr *from);
 int cmf_address_to_sockaddr(const struct cmf_address *address, struct sockaddr_storage *to);
 int cmf_lookup_host(struct cmf_address *address, const char *host);
+int cmf_parse_address(struct cmf_address *address, unsigned int *prefix_bits, const char *text);
+const char *cmf_format_address(const struct cmf_address *address, char text[CMF_ADDRESS_SIZE]);
+
+/* Looking into the module, through any of its descriptors */
+
+/**
+ * struct cmf_cursor - how far a listing has come; all zeroes at first
+ * @position: where the module goes on
+ * @done: 1 once nothing follows
+ */
+struct cmf_cursor {
+	uint64_t position;
+	uint32_t done;
+};
+
+int cmf_list_services(int fd, struct cmf_cursor *cursor,
+		      struct cmf_service_info *records, unsigned int count);
+int cmf_list_devices(int fd, uint64_t service_id, struct cmf_cursor *cursor,
+		     struct cmf_device_info *records, unsigned int count);
+int cmf_list_members(int fd, uint64_t service_id, struct cmf_cursor *cursor,
+		     struct cmf_member_info *records, unsigned int count);
+int cmf_list_refusals(int fd, uint64_t service_id, struct cmf_cursor *cursor,
+		      struct cmf_refusal *records, unsigned int count);
+int cmf_explain(int fd, struct cmf_explain_args *args);
+
+/* Names, as constant strings */
+const char *cmf_event_name(unsigned int type);
+const char *cmf_reason_name(unsigned int reason);
+const char *cmf_cause_name(unsigned int cause);
 
 #ifdef __cplusplus
 }

@@ -1,0 +1,109 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+/* Looking into the module. */
+#include "internal.h"
+
+static int list(int fd, unsigned long request, uint64_t service_id, struct cmf_cursor *cursor,
+		void *records, size_t record_size, unsigned int count)
+{
+	while (!cursor->done) {
+		struct cmf_list_args args = {
+			.size = sizeof(args),
+			.record_size = record_size,
+			.service_id = service_id,
+			.cursor = cursor->position,
+			.records = (uintptr_t)records,
+			.count = count,
+		};
+		int ret = checked_ioctl(fd, request, &args);
+
+		if (ret < 0)
+			return ret;
+		cursor->position = args.cursor;
+		cursor->done = args.done;
+		if (args.count)
+			return (int)args.count;
+	}
+	return 0;
+}
+
+/**
+ * cmf_list_services() - get the next services of this network namespace
+ * @fd: any descriptor of the module, such as one from cmf_open()
+ * @cursor: all zeroes at first; out: where to go on
+ * @records: out: the services
+ * @count: how many fit there
+ *
+ * What exists throughout a listing appears exactly once.
+ *
+ * Return: how many were written, 0 at the end, or a negative errno.
+ */
+int cmf_list_services(int fd, struct cmf_cursor *cursor,
+		      struct cmf_service_info *records, unsigned int count)
+{
+	return list(fd, CMF_IOC_LIST_SERVICES, 0, cursor, records, sizeof(*records), count);
+}
+
+/**
+ * cmf_list_devices() - get the next devices of a service
+ * @fd: any descriptor of the module
+ * @service_id: the service
+ * @cursor: all zeroes at first; out: where to go on
+ * @records: out: the devices, and whether the service listens on each
+ * @count: how many fit there
+ *
+ * Return: how many were written, 0 at the end, or a negative errno.
+ */
+int cmf_list_devices(int fd, uint64_t service_id, struct cmf_cursor *cursor,
+		     struct cmf_device_info *records, unsigned int count)
+{
+	return list(fd, CMF_IOC_LIST_DEVICES, service_id, cursor, records, sizeof(*records), count);
+}
+
+/**
+ * cmf_list_members() - get the next listeners and holders of a service
+ * @fd: any descriptor of the module
+ * @service_id: the service
+ * @cursor: all zeroes at first, or a member's number to start at; out: where to go on
+ * @records: out: the members, with their filters and queues
+ * @count: how many fit there
+ *
+ * Return: how many were written, 0 at the end, or a negative errno: -EACCES if the
+ * caller may not join the service.
+ */
+int cmf_list_members(int fd, uint64_t service_id, struct cmf_cursor *cursor,
+		     struct cmf_member_info *records, unsigned int count)
+{
+	return list(fd, CMF_IOC_LIST_MEMBERS, service_id, cursor, records, sizeof(*records), count);
+}
+
+/**
+ * cmf_list_refusals() - get the next of a service's last refused requests
+ * @fd: any descriptor of the module
+ * @service_id: the service
+ * @cursor: all zeroes at first; out: where to go on
+ * @records: out: the refusals, oldest first; the module keeps CMF_MAX_REFUSALS
+ * @count: how many fit there
+ *
+ * Return: how many were written, 0 at the end, or a negative errno: -EACCES if the
+ * caller may not join the service.
+ */
+int cmf_list_refusals(int fd, uint64_t service_id, struct cmf_cursor *cursor,
+		      struct cmf_refusal *records, unsigned int count)
+{
+	return list(fd, CMF_IOC_LIST_REFUSALS, service_id, cursor, records, sizeof(*records),
+		    count);
+}
+
+/**
+ * cmf_explain() - ask which queue would get a request
+ * @fd: any descriptor of the module
+ * @args: the service, the device and the request's bytes; out: a member of the queue
+ *
+ * Return: 0 or a negative errno: -ENOENT if no filter matches or there is no such
+ * service.
+ */
+int cmf_explain(int fd, struct cmf_explain_args *args)
+{
+	args->size = sizeof(*args);
+	return checked_ioctl(fd, CMF_IOC_EXPLAIN, args);
+}
