@@ -4,9 +4,12 @@
 import contextlib
 import selectors
 import shutil
+import signal
 import socket
 import subprocess
+import sys
 import tempfile
+import threading
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -26,6 +29,23 @@ SYSRQ_BUSY_PROCESSORS = b"l"
 DUMP_SECONDS = 3
 
 LineHandler = Callable[[int, str], None]
+
+# Only the main thread sees an interrupt. This passes it on to runs in the others.
+cancelled = threading.Event()
+
+
+def run_program(main: Callable[[], int], *expected_errors: type[Exception]) -> None:
+    """Exit with main's status, stopping the guests on a signal and sparing users tracebacks."""
+    errors = (OSError, *expected_errors)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        sys.exit(main())
+    except KeyboardInterrupt:
+        sys.exit(128 + signal.SIGINT)
+    except subprocess.CalledProcessError as error:
+        sys.exit(f"{sys.argv[0]}: {Path(error.cmd[0]).name} failed")
+    except errors as error:
+        sys.exit(f"{sys.argv[0]}: {error}")
 
 
 def option_value(path: Path) -> str:
@@ -95,9 +115,10 @@ class SerialPort:
 
 class Guest:
     def __init__(self, settings: Settings, index: int, initrd: Path,
-                 link: socket.socket | None, on_output: LineHandler) -> None:
+                 link: socket.socket | None, on_output: LineHandler, on_log: LineHandler) -> None:
         self.log = KernelLog()
-        self.console = SerialPort(settings.results / f"kernel{index}.log", self.log.add)
+        self.console = SerialPort(settings.results / f"kernel{index}.log",
+                                  lambda line: on_log(index, self.log.add(line)))
         self.output = SerialPort(settings.results / f"output{index}.log",
                                  lambda line: on_output(index, line))
         passed = [self.console.guest_end, self.output.guest_end] + ([link] if link else [])
@@ -135,9 +156,10 @@ class Guest:
 class Run:
     """One boot of a guest or a pair. A handler may move the deadline."""
 
-    def __init__(self, settings: Settings, on_output: LineHandler) -> None:
+    def __init__(self, settings: Settings, on_output: LineHandler,
+                 on_log: LineHandler = lambda index, line: None) -> None:
         self.settings = settings
-        self.on_output = on_output
+        self.handlers = (on_output, on_log)
         self.guests: list[Guest] = []
         self.deadline = float("inf")
         self.timed_out = False
@@ -157,7 +179,7 @@ class Run:
             links = socket.socketpair() if self.settings.pair else [None]
             for index, link in enumerate(links):
                 initrd = initramfs.write(self.settings, index, scratch)
-                self.guests.append(Guest(self.settings, index, initrd, link, self.on_output))
+                self.guests.append(Guest(self.settings, index, initrd, link, *self.handlers))
                 cleanup.callback(self.guests[-1].stop)
             self.allow(self.settings.timeout)
             self.watch()
@@ -179,6 +201,8 @@ class Run:
 
     def relay(self, ports: selectors.BaseSelector, deadline: Callable[[], float]) -> None:
         while ports.get_map() and time.monotonic() < deadline():
+            if cancelled.is_set():
+                raise KeyboardInterrupt
             ready = ports.select(0.5)
             for key, _ in ready:
                 if not key.data.read():

@@ -9,6 +9,7 @@ import subprocess
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from kernel_log import FAULT_TAINTS
 from kernels import BUILD, SOURCE, SYSTEM_PATH, VM, Kernel
 
 # The guest has its own, empty, copies of these.
@@ -51,6 +52,7 @@ def environment_script(settings: Settings, index: int) -> str:
         "TERM": os.environ.get("TERM", "dumb") if settings.interactive else "dumb",
         "CMF_SRC": "/run/vm/src",
         "CMF_BUILD": "/run/vm/build",
+        "VM_FAULT_TAINTS": str(FAULT_TAINTS),
         "VM_INDEX": str(index),
         "VM_NETDEV": "eth0" if settings.pair else "d0",
         "VM_KERNEL": settings.kernel.name,

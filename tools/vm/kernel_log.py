@@ -21,7 +21,8 @@ class KernelLog:
         self.faults: list[int] = []
         self.reports: dict[str, str] = {}
 
-    def add(self, line: str) -> None:
+    def add(self, line: str) -> str:
+        """Take a line from the console, and return it without level and time."""
         prefix = PREFIX.match(line)
         text = line[prefix.end():] if prefix else line
         critical = prefix is not None and int(prefix[1]) % 8 <= LOGLEVEL_CRIT
@@ -31,6 +32,7 @@ class KernelLog:
         elif critical or FAULT.match(text):
             self.faults.append(len(self.lines))
         self.lines.append(text)
+        return text
 
     def problems(self) -> list[str]:
         """Say what is wrong, apart from the command's exit status."""

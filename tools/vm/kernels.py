@@ -1,8 +1,12 @@
 # SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 """Guest kernels, and this project's files built for them."""
 
+import functools
 import os
+import shutil
 import subprocess
+import tempfile
+import time
 from pathlib import Path
 
 VM = Path(__file__).resolve().parent
@@ -16,8 +20,21 @@ def output_of(*command: str | Path) -> str:
     return subprocess.check_output(command, text=True, env=environment).strip()
 
 
+@functools.cache
 def distribution_kernels() -> list[str]:
     return output_of(VM / "kernel", "--list").split()
+
+
+def new_log_directory(prefix: str) -> Path:
+    """Create a directory for one run's logs, and delete those more than a day old."""
+    parent = BUILD / "logs"
+    parent.mkdir(parents=True, exist_ok=True)
+    for old in parent.iterdir():
+        if old.stat().st_mtime < time.time() - 24 * 3600:
+            shutil.rmtree(old, ignore_errors=True)
+    directory = Path(tempfile.mkdtemp(prefix=time.strftime(f"{prefix}-%H%M%S-"), dir=parent))
+    directory.chmod(0o755)
+    return directory
 
 
 def make(*arguments: str) -> None:

@@ -164,6 +164,7 @@ tap_run_case() {
 	tap_start_case "$1" >"$tap_case.output" 2>&1 </dev/null &
 	leader=$!
 	set +m
+	trap 'kill -KILL -- "-$leader"; exit 1' INT TERM
 	wait "$leader"
 	outcome=$?
 	deadline=$((SECONDS + 5))

@@ -25,6 +25,20 @@ vm_log() {
 	echo "<5>vm: $*" >/dev/kmsg
 }
 
+# Killed processes need a moment to let go of the module.
+vm_module_unload() {
+	local deadline=$((SECONDS + 30)) directory=/sys/module/ib_cm_filter holder users
+
+	[[ -d $directory ]] || return 0
+	for holder in "$directory"/holders/*; do
+		[[ ! -e $holder ]] || rmmod "${holder##*/}" || return
+	done
+	while read -r users <"$directory/refcnt" && ((users && SECONDS < deadline)); do
+		vm_sleep 0.1
+	done
+	rmmod ib_cm_filter
+}
+
 # vm_barrier NAME
 # Wait until the other guest of a pair has reached NAME as often as this one.
 # Fails if the peer has ended instead. It does not use the link between them.
@@ -44,4 +58,4 @@ vm_barrier() {
 	done
 }
 
-export -f vm_rxe_add vm_rxe_del vm_rxe_recreate vm_sleep vm_log vm_barrier
+export -f vm_rxe_add vm_rxe_del vm_rxe_recreate vm_sleep vm_log vm_module_unload vm_barrier
