@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
-"""Run tests with equal needs in one boot, and lay each fault at the right test's door."""
+"""Run tests with equal needs in one boot, and blame each fault on the test that caused it."""
 
 import re
 from dataclasses import asdict
@@ -8,6 +8,7 @@ from pathlib import Path
 from discovery import KUNIT, Test
 from guests import Run
 from initramfs import Settings
+from kernel_log import ALL_STAGES
 from kernels import Kernel
 from scoreboard import Attempt, Scoreboard
 from tap import Result
@@ -53,27 +54,18 @@ class Batch:
         if self.attempts[0].test.program == KUNIT:
             self.attempts[0].add(index, line)
 
-    def culprit(self) -> int:
-        """Return the test during which a kernel first complained, else the last begun."""
-        suspects = [self.begun - 1]
-        for guest in self.run.guests:
-            if guest.log.faults:
-                before = guest.log.lines[:guest.log.faults[0]]
-                suspects.append(sum(line.startswith("vm: test ") for line in before) - 1)
-        return min(suspects)
-
     def execute(self) -> list[Test]:
         """Return the tests that need a fresh boot, because another broke this one."""
         self.board.say(self.place, "boot for " + " ".join(a.test.name for a in self.attempts))
         self.run.execute()
-        problems, evidence = self.run.problems(), self.run.evidence()
-        culprit = self.culprit()
-        if culprit < 0:
-            failure = Result("boot", "failed", problems + self.stray + evidence)
+
+        boot = range(1) if self.begun else ALL_STAGES
+        if problems := self.run.problems(boot):
+            failure = Result("boot", "failed", problems + self.stray + self.run.evidence(boot))
             self.board.record(self.place, failure, self.logs)
-        for number, attempt in enumerate(self.attempts[:self.begun]):
-            if number == culprit:
-                attempt.conclude(problems, evidence)
-            else:
-                attempt.conclude([], [])
+        for stage, attempt in enumerate(self.attempts[:self.begun], start=1):
+            stages = ALL_STAGES[stage:] if stage == self.begun else range(stage, stage + 1)
+            attempt.conclude(self.run.problems(stages), self.run.evidence(stages))
+        if not self.begun and not problems:
+            self.attempts[0].conclude(["it never began"], self.stray)
         return [attempt.test for attempt in self.attempts[self.begun:]] if self.begun else []

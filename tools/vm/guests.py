@@ -16,7 +16,7 @@ from pathlib import Path
 
 import initramfs
 from initramfs import Settings
-from kernel_log import KernelLog
+from kernel_log import ALL_STAGES, KernelLog
 
 KERNEL_ARGUMENTS = (
     "console=ttyS0,115200 console_msg_format=syslog loglevel=5 printk.devkmsg=on panic=-1 "
@@ -218,17 +218,14 @@ class Run:
     def label(self, index: int) -> str:
         return f"[{index}] " if self.settings.pair else ""
 
-    def problems(self) -> list[str]:
+    def problems(self, stages: range = ALL_STAGES) -> list[str]:
         """Say what went wrong. A run has passed only if there is nothing."""
-        found = ["timed out"] if self.timed_out else []
-        for index, guest in enumerate(self.guests):
-            found += [self.label(index) + problem for problem in guest.log.problems()]
-            status = guest.log.reports.get("exit", "0")
-            if status != "0":
-                found.append(f"{self.label(index)}the command ended with status {status}")
-        return found
+        is_last = max(guest.log.stage for guest in self.guests) in stages
+        found = ["timed out"] if self.timed_out and is_last else []
+        return found + [self.label(index) + problem for index, guest in enumerate(self.guests)
+                        for problem in guest.log.problems(stages)]
 
-    def evidence(self) -> list[str]:
+    def evidence(self, stages: range = ALL_STAGES) -> list[str]:
         """Return the parts of the kernel logs that explain the problems."""
         return [self.label(index) + line for index, guest in enumerate(self.guests)
-                if guest.log.problems() for line in guest.log.excerpt()]
+                for line in guest.log.excerpt(stages)]

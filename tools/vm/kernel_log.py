@@ -2,6 +2,8 @@
 """Judge a guest by its kernel log, which also carries the guest's reports."""
 
 import re
+import sys
+from itertools import takewhile
 
 PREFIX = re.compile(r"<(\d+)>(?:\[ *[\d.]+\] ?)?")
 LOGLEVEL_CRIT = 2
@@ -13,12 +15,25 @@ FAULT = re.compile(
 )
 # A bad page, an oops, a warning or a soft lockup, even if nothing was printed.
 FAULT_TAINTS = 1 << 5 | 1 << 7 | 1 << 9 | 1 << 14
+# What guest/main must report, and what it means if it does not.
+MILESTONES = (
+    ("ready", "the guest was never ready"),
+    ("stopping", "the guest stopped before the command ended"),
+    ("unloaded", "the module did not unload"),
+    ("tainted", "the guest stopped early"),
+    ("exit", "the guest did not report an exit status"),
+)
+EXCERPT_LINES = 120
+ALL_STAGES = range(sys.maxsize)
 
 
 class KernelLog:
+    """A log in stages: 0 is the boot, and each "vm: test" line starts the next."""
+
     def __init__(self) -> None:
         self.lines: list[str] = []
-        self.faults: list[int] = []
+        self.stage = 0
+        self.faults: dict[int, list[int]] = {}
         self.reports: dict[str, str] = {}
 
     def add(self, line: str) -> str:
@@ -29,36 +44,39 @@ class KernelLog:
         if text.startswith("vm: "):
             name, _, value = text.removeprefix("vm: ").partition(" ")
             self.reports[name] = value
+            if name == "test":
+                self.stage += 1
         elif critical or FAULT.match(text):
-            self.faults.append(len(self.lines))
+            self.faults.setdefault(self.stage, []).append(len(self.lines))
         self.lines.append(text)
         return text
 
-    def problems(self) -> list[str]:
-        """Say what is wrong, apart from the command's exit status."""
-        found = []
-        if self.faults:
-            found.append(f"the kernel log is not clean: {self.headline(self.faults)}")
-        elif int(self.reports.get("tainted", 0)) & FAULT_TAINTS:
-            found.append(f"a fault tainted the kernel ({self.reports['tainted']})")
+    def faults_in(self, stages: range) -> list[int]:
+        return [line for stage, lines in self.faults.items() if stage in stages for line in lines]
 
-        if "ready" not in self.reports:
-            found.append("the guest was never ready")
-        elif "stopping" not in self.reports:
-            found.append("the guest stopped before the command ended")
-        elif "unloaded" not in self.reports:
-            found.append("the module did not unload")
-        elif "exit" not in self.reports:
-            found.append("the guest did not report an exit status")
-        return found
+    def problems(self, stages: range) -> list[str]:
+        """Say what went wrong in these stages. The last answers for the guest's end."""
+        faults = [self.lines[line] for line in self.faults_in(stages)]
+        faults.sort(key=lambda text: "cut here" in text)
+        found = [f"the kernel log is not clean: {text}" for text in faults[:1]]
+        return found + (self.problems_at_end() if self.stage in stages else [])
 
-    def headline(self, faults: list[int]) -> str:
-        """Pick the line that best names the first of these faults."""
-        lines = [self.lines[index] for index in faults]
-        return next((line for line in lines if "cut here" not in line), lines[0])
+    def problems_at_end(self) -> list[str]:
+        for report, problem in MILESTONES:
+            if report not in self.reports:
+                return [problem]
+        if int(self.reports["tainted"]) & FAULT_TAINTS and not self.faults:
+            return [f"a fault tainted the kernel ({self.reports['tainted']})"]
+        if self.reports["exit"] != "0":
+            return [f"the command ended with status {self.reports['exit']}"]
+        return []
 
-    def excerpt(self) -> list[str]:
-        """Return the first fault, else the blocked tasks, else the last lines."""
-        dumps = [i for i, line in enumerate(self.lines) if line.startswith("sysrq: Show")]
-        starts = self.faults + dumps
-        return self.lines[min(starts):][:120] if starts else self.lines[-15:]
+    def excerpt(self, stages: range) -> list[str]:
+        """Return the first fault or the dump of a hang, else the last words of a dead guest."""
+        starts = self.faults_in(stages)
+        if self.stage in stages:
+            starts += [i for i, line in enumerate(self.lines) if line.startswith("sysrq: Show")]
+        if starts:
+            lines = self.lines[min(starts):][:EXCERPT_LINES]
+            return list(takewhile(lambda line: not line.startswith("vm: "), lines))
+        return self.lines[-15:] if self.stage in stages and "exit" not in self.reports else []
