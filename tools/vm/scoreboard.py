@@ -10,6 +10,7 @@ from discovery import KUNIT, Test, kunit_case_count
 from tap import Ktap, Result, Tap
 
 LABELS = {"passed": "ok  ", "failed": "FAIL", "skipped": "skip"}
+WORST_FIRST = ("failed", "skipped", "passed")
 
 
 def printable(text: str) -> str:
@@ -75,7 +76,7 @@ class Attempt:
                 for index, lines in enumerate(lines_by_guest) for line in lines]
 
     def show(self, results: list[Result]) -> None:
-        worst = min(results, key=lambda result: ("failed", "skipped", "passed").index(result.verdict))
+        worst = min(results, key=lambda result: WORST_FIRST.index(result.verdict))
         details = self.labelled([result.details for result in results])
         merged = Result(f"{self.test.name}:{worst.name}", worst.verdict, details)
         self.board.record(self.place, merged, self.logs)

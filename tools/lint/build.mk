@@ -1,0 +1,56 @@
+# SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+
+LINT_PACKAGES += perl clang-tidy shellcheck sparse mypy flake8
+LINT_BUILD := $(BUILD)/lint
+
+source_files = $(patsubst ./%,%,$(shell find . -type f -print -o \
+	\( -name .git -o -path ./build -o -path ./$(BUILD) \) -prune))
+run_by = $(shell awk 'FNR == 1 && /^\#!.*$(1)/ { print FILENAME } { nextfile }' $(LINT_FILES) /dev/null)
+
+LINT_FILES = $(if $(F),$(patsubst $(CURDIR)/%,%,$(abspath $(shell find $(F) -type f))),$(source_files))
+LINT_C = $(filter %.c %.h,$(LINT_FILES))
+LINT_USERSPACE = $(filter $(C_SOURCES),$(LINT_FILES))
+LINT_MODULE = $(filter $(addsuffix %,$(MODULE_SOURCES)),$(LINT_FILES))
+LINT_KERNEL = $(if $(F),$(if $(filter kunit/%,$(LINT_FILES)),debug,default),all)
+LINT_SHELL = $(sort $(filter %.sh %.bash,$(LINT_FILES)) $(call run_by,sh$$))
+LINT_PYTHON = $(sort $(filter %.py,$(LINT_FILES)) $(call run_by,python))
+
+## lint: check style and run the static analysers, on everything or on F=files
+lint:
+	$(if $(F),$(foreach file,$(F),$(if $(wildcard $(file)),,$(error $(file) does not exist))))
+	$(call need_packages,$(LINT_PACKAGES) $(TEST_PACKAGES) $(DEBUG_KERNEL_PACKAGES))
+	$(Q)$(submake) --keep-going --output-sync O=$(LINT_BUILD) WERROR=1 lint-all
+	@echo 'Lint is clean.'
+
+# One target for each file, so that they run in parallel.
+ifeq ($(MAKECMDGOALS),lint-all)
+lint-all: lint-module lint-shell lint-python lint-userspace $(LINT_C:%=checkpatch/%)
+endif
+
+checkpatch/%: FORCE
+	$(Q)tools/lint/checkpatch $*
+
+lint-userspace:
+	$(Q)$(if $(LINT_USERSPACE),$(MAKE) $(LINT_USERSPACE:%.c=$(BUILD)/obj/%.tidy))
+
+# The object stands for the source and its headers, and is compiled with -Werror.
+.PRECIOUS: $(BUILD)/obj/%.o
+$(BUILD)/obj/%.tidy: $(BUILD)/obj/%.o .clang-tidy
+	$(call announce,TIDY)
+	$(Q)clang-tidy --quiet $*.c -- $(call source_flags,$*.c) -fno-caret-diagnostics
+	@touch $@
+
+lint-module:
+	$(Q)$(if $(LINT_MODULE),tools/lint/module $(BUILD)/module $(LINT_KERNEL) $(MODULE_SOURCES))
+
+# SC2317 takes every function that is called by name, such as a test case, for dead.
+lint-shell:
+	$(Q)$(if $(LINT_SHELL),shellcheck --external-sources --source-path=SCRIPTDIR \
+		--exclude SC2317 $(LINT_SHELL))
+
+lint-python:
+	$(Q)$(if $(LINT_PYTHON),flake8 --max-line-length 100 $(LINT_PYTHON))
+	$(Q)$(if $(LINT_PYTHON),MYPYPATH=tools/vm mypy --strict --scripts-are-modules \
+		--no-error-summary --cache-dir $(BUILD)/mypy $(LINT_PYTHON))
+
+.PHONY: lint lint-all lint-userspace lint-module lint-shell lint-python
