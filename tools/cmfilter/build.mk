@@ -1,0 +1,6 @@
+# SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+
+BUILD_PACKAGES += libjson-c-dev librdmacm-dev
+
+$(call program,bin/cmfilter,$(wildcard tools/cmfilter/*.c), \
+	$(LIBCMFILTER) -lrdmacm -libverbs -ljson-c)

@@ -1,0 +1,243 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+#include <arpa/inet.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <pwd.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "describe.h"
+#include "output.h"
+#include "util.h"
+
+/* Room for a field on every second byte, the addresses and the device */
+struct filter_text {
+	char text[2048];
+	size_t len;
+};
+
+bool is_datagram_service(uint64_t service_id)
+{
+	return service_id == cmf_udp_service((uint16_t)service_id);
+}
+
+bool is_job_service(uint64_t service_id)
+{
+	return service_id == cmf_job_service((uint32_t)service_id);
+}
+
+bool is_wildcard(const struct cmf_address *address)
+{
+	return !unpadded_len(address->bytes, sizeof(address->bytes));
+}
+
+bool is_loopback(const struct cmf_address *address)
+{
+	if (address->family == AF_INET)
+		return address->bytes[0] == IN_LOOPBACKNET;
+	return !memcmp(address->bytes, &in6addr_loopback, sizeof(address->bytes));
+}
+
+bool is_link_local(const struct cmf_address *address)
+{
+	return address->family == AF_INET6 && address->bytes[0] == 0xfe &&
+	       (address->bytes[1] & 0xc0) == 0x80;
+}
+
+struct ibv_device **local_devices(void)
+{
+	static struct ibv_device *none[1];
+	static struct ibv_device **devices;
+
+	if (!devices)
+		devices = ibv_get_device_list(NULL);
+	return devices ? devices : none;
+}
+
+const char *device_name(uint32_t device)
+{
+	static char name[sizeof("#4294967295")];
+
+	for (struct ibv_device **entry = local_devices(); *entry; entry++)
+		if ((uint32_t)ibv_get_device_index(*entry) == device)
+			return ibv_get_device_name(*entry);
+	/* It has been removed. */
+	snprintf(name, sizeof(name), "#%u", device);
+	return name;
+}
+
+/* This and user_name() remember their last answer: a long listing repeats the question. */
+const char *process_name(pid_t pid)
+{
+	static char name[64];
+	static pid_t known;
+	char path[64];
+	ssize_t len = 0;
+	int fd;
+
+	if (pid == known)
+		return name;
+	snprintf(path, sizeof(path), "/proc/%d/comm", pid);
+	fd = open(path, O_RDONLY | O_CLOEXEC);
+	if (fd >= 0) {
+		len = read(fd, name, sizeof(name));
+		close(fd);
+	}
+	name[len > 0 ? len - 1 : 0] = '\0';
+	known = pid;
+	return name;
+}
+
+const char *user_name(uid_t uid)
+{
+	static char name[64];
+	static uid_t known;
+	const struct passwd *user;
+
+	if (name[0] && uid == known)
+		return name;
+	user = getpwuid(uid);
+	if (user)
+		snprintf(name, sizeof(name), "%s", user->pw_name);
+	else
+		snprintf(name, sizeof(name), "%u", uid);
+	known = uid;
+	return name;
+}
+
+const char *describe_service(uint64_t service_id)
+{
+	static char text[64];
+
+	if (cmf_data_offset(service_id))
+		snprintf(text, sizeof(text), "%sport %u",
+			 is_datagram_service(service_id) ? "UDP " : "", (uint16_t)service_id);
+	else if (is_job_service(service_id))
+		snprintf(text, sizeof(text), "job %u", (uint32_t)service_id);
+	else
+		snprintf(text, sizeof(text), "service ID 0x%016" PRIx64, service_id);
+	return text;
+}
+
+const char *describe_process(pid_t pid)
+{
+	static char text[96];
+	const char *name;
+
+	if (!pid)
+		return "a process that cannot be seen from here";
+	name = process_name(pid);
+	snprintf(text, sizeof(text), *name ? "process %d (%s)" : "process %d", pid, name);
+	return text;
+}
+
+static void __printf(2, 3) append(struct filter_text *to, const char *format, ...)
+{
+	va_list args;
+
+	va_start(args, format);
+	vsnprintf(to->text + to->len, sizeof(to->text) - to->len, format, args);
+	va_end(args);
+	to->len += strlen(to->text + to->len);
+}
+
+/* Also adds the address to @said, which gathers the bits that have been described. */
+static void append_address(struct filter_text *to, const struct cmf_filter *filter,
+			   enum cmf_side side, struct cmf_filter *said)
+{
+	size_t version = offsetof(struct cmf_ip_header, ip_version);
+	char text[CMF_ADDRESS_SIZE];
+	struct cmf_address address;
+	unsigned int bits;
+
+	if (cmf_filter_get_address(filter, side, &address, &bits))
+		return;
+	/* An empty prefix says only the family, which once is enough. */
+	if (!bits && (side == CMF_SIDE_PEER || said->mask[version]))
+		return;
+	append(to, " --%s %s", side == CMF_SIDE_LOCAL ? "addr" : "from",
+	       cmf_format_address(&address, text));
+	if (bits != (address.family == AF_INET ? 32 : 128) || is_wildcard(&address))
+		append(to, "/%u", bits);
+	cmf_filter_add_address(said, side, &address, bits);
+}
+
+static void append_header(struct filter_text *to, const struct cmf_filter *filter)
+{
+	struct cmf_filter said = {};
+
+	append_address(to, filter, CMF_SIDE_PEER, &said);
+	append_address(to, filter, CMF_SIDE_LOCAL, &said);
+
+	/* A program can match any bit of the header, which no option can. */
+	for (size_t i = 0; i < CMF_IP_HEADER_SIZE; i++)
+		if (filter->mask[i] != said.mask[i])
+			append(to, " header[%zu]=0x%02x/0x%02x", i, filter->value[i],
+			       filter->mask[i]);
+}
+
+const char *describe_filter(const struct cmf_filter *filter, uint64_t service_id)
+{
+	static struct filter_text words;
+	char field[CMF_FIELD_SIZE];
+	size_t offset = 0;
+
+	words.len = 0;
+	while (cmf_format_field(filter, service_id, &offset, field) > 0)
+		append(&words, " --match %s", field);
+	if (cmf_data_offset(service_id))
+		append_header(&words, filter);
+	if (filter->flags & CMF_FILTER_DEVICE)
+		append(&words, " --dev %s", device_name(filter->device));
+	return words.len ? words.text + 1 : "catch-all";
+}
+
+void put_service(uint64_t service_id)
+{
+	char id[sizeof("0x0123456789abcdef")];
+
+	if (cmf_data_offset(service_id)) {
+		put_number("port", (uint16_t)service_id);
+		put_string("space", is_datagram_service(service_id) ? "udp" : "tcp");
+	} else if (is_job_service(service_id)) {
+		put_number("job", (uint32_t)service_id);
+	}
+	/* A string, since many readers of JSON round numbers to 53 bits. */
+	snprintf(id, sizeof(id), "0x%016" PRIx64, service_id);
+	put_string("sid", id);
+}
+
+void put_peer(const struct cmf_address *address, const uint8_t gid[16])
+{
+	char text[CMF_ADDRESS_SIZE];
+
+	cmf_format_address(address, text);
+	if (!address->family && unpadded_len(gid, 16))
+		inet_ntop(AF_INET6, gid, stpcpy(text, "gid:"), INET6_ADDRSTRLEN);
+	put_string("peer", text);
+}
+
+void put_rejection(unsigned int reason, const void *data, size_t len)
+{
+	put_number("reason", reason);
+	put_string("why", cmf_reason_name(reason));
+	put_bytes("reply", data, unpadded_len(data, len));
+}
+
+static const char *role(unsigned int flags)
+{
+	if (flags & CMF_MEMBER_HOLDER)
+		return "holder";
+	return flags & CMF_MEMBER_SHARE ? "sharer" : "listener";
+}
+
+void put_member(const struct cmf_member_info *member)
+{
+	put_number("member", member->member);
+	put_string("role", role(member->flags));
+	put_number("pid", member->pid);
+	put_string("command", process_name(member->pid));
+	put_string("user", user_name(member->uid));
+}

@@ -1,0 +1,226 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+#include <errno.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "describe.h"
+#include "errors.h"
+
+static void __printf(1, 0) report(const char *format, va_list args)
+{
+	char message[2048], line[4 * sizeof(message)];
+	size_t len = 0;
+
+	vsnprintf(message, sizeof(message), format, args);
+	for (const char *c = message; *c; c++) {
+		if (*c >= ' ' && *c <= '~')
+			line[len++] = *c;
+		else
+			len += sprintf(line + len, "\\x%02x", (unsigned char)*c);
+	}
+	fprintf(stderr, "cmfilter: %.*s\n", (int)len, line);
+}
+
+void warning(const char *format, ...)
+{
+	va_list args;
+
+	va_start(args, format);
+	report(format, args);
+	va_end(args);
+}
+
+void fail(const char *format, ...)
+{
+	va_list args;
+
+	va_start(args, format);
+	report(format, args);
+	va_end(args);
+	exit(EXIT_FAILURE);
+}
+
+void fail_usage(const char *format, ...)
+{
+	va_list args;
+
+	va_start(args, format);
+	report(format, args);
+	va_end(args);
+	exit(EXIT_USAGE);
+}
+
+void fail_to_run(const char *command, int error)
+{
+	warning("cannot run '%s': %s", command, strerror(-error));
+	exit(error == -ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN);
+}
+
+/* The C library's words for these would mislead: the module gives each its own meaning. */
+const char *error_text(int error)
+{
+	switch (-error) {
+	case E2BIG:
+	case ENOTTY:
+		return "the loaded module is older than this command; load the one built with it";
+	case EACCES:
+		return "the service belongs to another user; be that user or root, or ask for 'cmfilter hold --group'";
+	case EADDRINUSE:
+		return "a program or kernel service outside ib_cm_filter has it; 'rdma resource show cm_id' shows which";
+	case EADDRNOTAVAIL:
+		return "not an RDMA address; use one of an interface that 'rdma link' shows";
+	case EBADFD:
+		return "the module expected another kind of descriptor; this is a bug in cmfilter";
+	case ECONNRESET:
+		return "the connection has already ended";
+	case EEXIST:
+		return "this filter already has a listener; give both --share, or change the filter";
+	case EINVAL:
+		return "the module refuses a value as out of range";
+	case EMFILE:
+		return "this process has no descriptor left; raise 'ulimit -n'";
+	case ENFILE:
+		return "the system has no descriptor left; raise the sysctl fs.file-max";
+	case EMSGSIZE:
+		return "the private data does not fit the message; shorten it";
+	case ENODEV:
+		return "no RDMA device serves it in this network namespace; see 'rdma link'";
+	case ENOENT:
+		return "nothing listens there or holds it; 'cmfilter list' shows what does";
+	case ENOMEM:
+		return "the kernel or the device is short of memory; try again";
+	case ENOSPC:
+		return "the service has as many filters as it can have; use a second service";
+	case ENOTUNIQ:
+		return "the filter overlaps another, and neither is the more specific";
+	case ENXIO:
+		return "the ib_cm_filter module is not loaded; as root, run 'modprobe ib_cm_filter'";
+	case EOPNOTSUPP:
+		return "that does not apply to a datagram service; leave out --udp";
+	case EPERM:
+		return "it needs a capability that this process lacks; run as root";
+	case EPIPE:
+		return "the connection has no further events";
+	case EPROTO:
+		return "the step is out of turn in the handshake; this is a bug in cmfilter";
+	case EPROTOTYPE:
+		return "the client wants a type of queue pair that cmfilter does not offer";
+	case EXFULL:
+		return "the service has 64 distinct masks already; match the same bits as another filter";
+	default:
+		return strerror(-error);
+	}
+}
+
+const char *verbs_error_text(int error)
+{
+	if (error == -ENOMEM)
+		return "out of memory, or of lockable memory; raise 'ulimit -l'";
+	if (error == -ENODEV)
+		return "libibverbs does not see the device; is ibverbs-providers installed?";
+	if (error == -EMFILE || error == -ENFILE || error == -EPROTOTYPE)
+		return error_text(error);
+	return strerror(-error);
+}
+
+void *must_allocate(size_t size)
+{
+	void *memory = calloc(1, size);
+
+	if (!memory)
+		fail("out of memory");
+	return memory;
+}
+
+int must_open_module(void)
+{
+	int fd = cmf_open(0);
+
+	if (fd == -ENXIO && !access("/sys/module/ib_cm_filter/initstate", F_OK))
+		fail("the module is loaded, but %s is missing; in a container, pass that device in",
+		     CMF_DEVICE_PATH);
+	if (fd == -EACCES || fd == -EPERM)
+		fail("no permission to open %s; its mode should be 0666", CMF_DEVICE_PATH);
+	if (fd < 0)
+		fail("%s", error_text(fd));
+	return fd;
+}
+
+static void __noreturn fail_overlap(int module, const struct cmf_listen_args *args,
+				    const char *action)
+{
+	struct cmf_cursor cursor = { .position = args->member };
+	const char *filter = "a filter";
+	struct cmf_member_info other;
+
+	if (cmf_list_members(module, args->service_id, &cursor, &other, 1) == 1 &&
+	    other.member == args->member)
+		filter = describe_filter(&other.filter, args->service_id);
+	fail("cannot %s %s: %s has %s, which one request could match too; %s", action,
+	     describe_service(args->service_id), describe_process(args->pid), filter,
+	     "add its fields to this filter, or make the two differ in a byte that both match");
+}
+
+static void __noreturn fail_to_join(const struct cmf_listen_args *args, const char *action,
+				    int error)
+{
+	const char *service = args->flags & CMF_LISTEN_ASSIGN ? "a new service" :
+								describe_service(args->service_id);
+	/* Ends here if opening was what failed. */
+	int module = must_open_module();
+
+	if (error == -EEXIST)
+		fail("cannot %s %s: %s has the same filter; give both --share, or change the filter",
+		     action, service, describe_process(args->pid));
+	if (error == -ENOTUNIQ)
+		fail_overlap(module, args, action);
+	if (error == -EPERM && args->flags & CMF_LISTEN_GROUP)
+		fail("cannot %s %s: --group is for the service's owner, and a low port or a raw ID needs CAP_NET_BIND_SERVICE",
+		     action, service);
+	if (error == -EPERM)
+		fail("cannot %s %s: it needs CAP_NET_BIND_SERVICE; run as root, or use --job or a port from 1024 up",
+		     action, service);
+	if (error == -EINVAL && args->service_id >> 56 == 0x02)
+		fail("cannot %s %s: ib_cm keeps IDs that start with 0x02 to itself; try --sid auto",
+		     action, service);
+	fail("cannot %s %s: %s", action, service, error_text(error));
+}
+
+/* Joining succeeds without a device, since one may come later; but say so. */
+static void warn_about_devices(int fd, uint64_t service_id)
+{
+	struct cmf_cursor cursor = {};
+	struct cmf_device_info device;
+	int ret, devices = 0;
+
+	while ((ret = cmf_list_devices(fd, service_id, &cursor, &device, 1)) > 0) {
+		devices++;
+		if (device.error)
+			warning("%s gets no requests from %s: %s", describe_service(service_id),
+				device.name, error_text(-(int)device.error));
+	}
+	if (!ret && !devices)
+		warning("there is no RDMA device yet, so no request can arrive; %s",
+			"'rdma link add rxe0 type rxe netdev NAME' makes one in software");
+}
+
+static int check_joined(int fd, const struct cmf_listen_args *args, const char *action)
+{
+	if (fd < 0)
+		fail_to_join(args, action, fd);
+	warn_about_devices(fd, args->service_id);
+	return fd;
+}
+
+int must_listen(struct cmf_listen_args *args, int open_flags)
+{
+	return check_joined(cmf_listen(args, open_flags), args, "listen on");
+}
+
+int must_hold(struct cmf_listen_args *args)
+{
+	return check_joined(cmf_hold(args), args, "hold");
+}

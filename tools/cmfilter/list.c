@@ -1,0 +1,239 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+/* cmfilter list: what the module holds, and what it has refused. */
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+
+#include "commands.h"
+#include "describe.h"
+#include "errors.h"
+#include "options.h"
+#include "output.h"
+
+#define PAGE_RECORDS	256
+#define NS_PER_SECOND	1000000000
+#define NS_PER_MS	1000000
+
+static const struct syntax syntax = {
+	.help = "Usage: cmfilter list [SERVICE] [OPTION]...\n"
+		"Show each service with its devices, filters, processes, queues and counters.\n"
+		"For one SERVICE, also show the last 16 requests that it refused, and why.\n"
+		"Other users' filters and requests are hidden.\n\n"
+		HELP_COMMON HELP_SERVICE,
+	.options = OPT_SERVICE,
+	.service_is_optional = true,
+};
+
+/* A service may end while it is listed, and others' members are not ours to see. */
+static void check_listing(int ret, uint64_t service_id)
+{
+	if (ret < 0 && ret != -ENOENT && ret != -EACCES)
+		fail("cannot list %s: %s", describe_service(service_id), error_text(ret));
+}
+
+static void show_refusal_counts(const struct cmf_service_info *service)
+{
+	if (!is_json() && !unpadded_len(service->refused, sizeof(service->refused)))
+		return;
+	begin_object("refused");
+	for (unsigned int cause = 0; cause < CMF_CAUSE_MAX; cause++)
+		if (service->refused[cause])
+			put_number(cmf_cause_name(cause), service->refused[cause]);
+	end_object();
+}
+
+static void show_devices(int module, uint64_t service_id)
+{
+	struct cmf_cursor cursor = {};
+	struct cmf_device_info device;
+	int ret;
+
+	begin_list("devices");
+	while ((ret = cmf_list_devices(module, service_id, &cursor, &device, 1)) > 0) {
+		begin_object("device");
+		put_string("name", device.name);
+		put_number("index", device.device);
+		if (device.error)
+			put_string("error", error_text(-(int)device.error));
+		end_object();
+	}
+	end_list();
+	check_listing(ret, service_id);
+}
+
+static const struct column member_columns[] = {
+	{ "MEMBER", 7 }, { "ROLE", -8 }, { "PID", 7 }, { "COMMAND", -15 }, { "USER", -8 },
+	{ "WAITING", 7 }, { "BACKLOG", 7 }, { "MATCHED", 8 }, { "TAKEN", 8 }, { "DROPPED", 7 },
+	{ "FILTER", 0 }, {}
+};
+
+static void show_member(const struct cmf_member_info *member, uint64_t service_id)
+{
+	begin_object("member");
+	put_member(member);
+	put_number("waiting", member->waiting);
+	put_number("backlog", member->backlog);
+	put_number("matched", member->matched);
+	put_number("taken", member->taken);
+	put_number("dropped", member->dropped);
+	put_string("filter", describe_filter(&member->filter, service_id));
+	/* The table is wide enough without these. */
+	if (is_json()) {
+		put_number("queue", member->queue);
+		put_number("parked", member->flags & CMF_MEMBER_PARKED ? member->waiting : 0);
+		if (member->flags & CMF_MEMBER_HOLDER)
+			put_number("hold_ms", member->hold_ms);
+		if (member->flags & CMF_MEMBER_GROUP)
+			put_number("group", member->group);
+	}
+	end_object();
+}
+
+static void show_members(int module, uint64_t service_id)
+{
+	static struct cmf_member_info page[PAGE_RECORDS];
+	struct cmf_cursor cursor = {};
+	int ret;
+
+	begin_table("members", member_columns);
+	while ((ret = cmf_list_members(module, service_id, &cursor, page, PAGE_RECORDS)) > 0)
+		for (int i = 0; i < ret; i++)
+			show_member(&page[i], service_id);
+	end_list();
+	check_listing(ret, service_id);
+
+	if (ret == -EACCES) {
+		begin_object("hidden");
+		put_string("why", "the service belongs to another user");
+		end_object();
+	}
+}
+
+static void put_time(uint64_t time_ns)
+{
+	char clock[32] = "", zone[8] = "", text[64];
+	time_t seconds = (time_t)(time_ns / NS_PER_SECOND);
+	struct tm local;
+
+	if (localtime_r(&seconds, &local)) {
+		strftime(clock, sizeof(clock), "%FT%T", &local);
+		strftime(zone, sizeof(zone), "%z", &local);
+	}
+	snprintf(text, sizeof(text), "%s.%03u%s", clock,
+		 (unsigned int)(time_ns % NS_PER_SECOND / NS_PER_MS), zone);
+	put_string("time", text);
+}
+
+static int peer_width(const struct cmf_refusal *refusals, int count)
+{
+	char text[CMF_ADDRESS_SIZE];
+	size_t width = strlen("PEER");
+
+	for (int i = 0; i < count; i++) {
+		size_t len = strlen(cmf_format_address(&refusals[i].peer, text));
+
+		if (!len)
+			len = strlen("gid:fe80::1234:5678:9abc:def0");
+		if (len > width)
+			width = len;
+	}
+	return (int)width;
+}
+
+static void show_refusals(int module, uint64_t service_id)
+{
+	struct cmf_refusal refusals[CMF_MAX_REFUSALS];
+	size_t header = cmf_data_offset(service_id);
+	struct cmf_cursor cursor = {};
+	int count = cmf_list_refusals(module, service_id, &cursor, refusals, CMF_MAX_REFUSALS);
+	const struct column columns[] = {
+		{ "REFUSED AT", -28 }, { "CAUSE", -14 }, { "PEER", -peer_width(refusals, count) },
+		{ "DEVICE", -10 }, { "DATA", 0 }, {}
+	};
+
+	check_listing(count, service_id);
+	begin_table("refusals", columns);
+	for (int i = 0; i < count; i++) {
+		const struct cmf_refusal *refusal = &refusals[i];
+		const uint8_t *data = refusal->data + header;
+
+		begin_object("refusal");
+		put_time(refusal->time_ns);
+		put_string("cause", cmf_cause_name(refusal->cause));
+		put_peer(&refusal->peer, refusal->peer_gid);
+		put_string("device", device_name(refusal->device));
+		put_hex("data", data, unpadded_len(data, CMF_MATCH_SIZE - header));
+		end_object();
+	}
+	end_list();
+}
+
+static void show_service(int module, const struct cmf_service_info *service, bool with_refusals)
+{
+	begin_object("service");
+	put_service(service->service_id);
+	put_string("owner", user_name(service->owner));
+	put_number("filters", service->filters);
+	put_number("masks", service->masks);
+	put_number("waiting", service->waiting);
+	put_number("arrived", service->arrived);
+	put_number("taken", service->taken);
+	show_refusal_counts(service);
+	show_devices(module, service->service_id);
+	show_members(module, service->service_id);
+	if (with_refusals)
+		show_refusals(module, service->service_id);
+	end_object();
+}
+
+static void show_one(int module, uint64_t service_id)
+{
+	struct cmf_cursor cursor = { .position = service_id };
+	struct cmf_service_info service;
+	int ret = cmf_list_services(module, &cursor, &service, 1);
+
+	if (!ret || (ret > 0 && service.service_id != service_id))
+		ret = -ENOENT;
+	if (ret < 0)
+		fail("cannot list %s: %s", describe_service(service_id), error_text(ret));
+	show_service(module, &service, true);
+}
+
+static void show_all(int module)
+{
+	static struct cmf_service_info page[PAGE_RECORDS];
+	struct cmf_cursor cursor = {};
+	bool any = false;
+	int ret;
+
+	while ((ret = cmf_list_services(module, &cursor, page, PAGE_RECORDS)) > 0) {
+		for (int i = 0; i < ret; i++)
+			show_service(module, &page[i], false);
+		any = true;
+	}
+	if (ret)
+		fail("cannot list services: %s", error_text(ret));
+	if (!any && !is_json())
+		puts("No services. 'cmfilter listen --port N' opens one; see 'cmfilter --help'.");
+}
+
+int cmd_list(int argc, char **argv)
+{
+	struct options options;
+	int module;
+
+	parse_options(&options, &syntax, argc, argv);
+	module = must_open_module();
+
+	begin_document();
+	begin_list("services");
+	if (options.given & OPT_SERVICE)
+		show_one(module, options.listen.service_id);
+	else
+		show_all(module);
+	end_list();
+	end_object();
+	return EXIT_SUCCESS;
+}

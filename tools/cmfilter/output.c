@@ -1,0 +1,264 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+#include <errno.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include <json-c/json.h>
+
+#include "errors.h"
+#include "output.h"
+
+#define MAX_DEPTH	8
+#define JSON_STYLE	(JSON_C_TO_STRING_PLAIN | JSON_C_TO_STRING_NOSLASHESCAPE)
+
+struct level {
+	const char *name;
+	bool is_list;
+	struct json_object *json;
+	/* Text: the indentation of what it contains */
+	int indent;
+	/* Text: a table's columns, or a row's next column */
+	const struct column *columns;
+	bool has_heading;
+};
+
+static struct level levels[MAX_DEPTH];
+static int depth;
+static bool use_json;
+static bool line_is_open;
+
+static const char hex_digits[] = "0123456789abcdef";
+
+void choose_json(bool json)
+{
+	use_json = json;
+}
+
+bool is_json(void)
+{
+	return use_json;
+}
+
+void flush_output(void)
+{
+	if (fflush(stdout) || ferror(stdout))
+		fail("cannot write the output: %s", strerror(errno));
+}
+
+static struct level *top(void)
+{
+	return &levels[depth - 1];
+}
+
+static void close_line(void)
+{
+	if (line_is_open)
+		putchar('\n');
+	line_is_open = false;
+}
+
+static void add_json(const char *key, struct json_object *value)
+{
+	struct level *parent = top();
+
+	if (!value || (parent->is_list ? json_object_array_add(parent->json, value) :
+					 json_object_object_add(parent->json, key, value)))
+		fail("out of memory");
+}
+
+static struct level *push(const char *name, bool is_list)
+{
+	struct level level = { .name = name, .is_list = is_list };
+
+	if (use_json) {
+		level.json = is_list ? json_object_new_array() : json_object_new_object();
+		if (!level.json)
+			fail("out of memory");
+	}
+	if (depth)
+		level.indent = top()->indent;
+	close_line();
+	levels[depth++] = level;
+	return top();
+}
+
+static void print_cell(const struct column *column, const char *text)
+{
+	printf(column[1].title ? "%*s " : "%*s", column->width, text);
+}
+
+static void begin_row(struct level *table, struct level *row)
+{
+	if (!table->has_heading) {
+		printf("%*s", table->indent, "");
+		for (const struct column *column = table->columns; column->title; column++)
+			print_cell(column, column->title);
+		putchar('\n');
+		table->has_heading = true;
+	}
+	printf("%*s", table->indent, "");
+	row->columns = table->columns;
+}
+
+void begin_document(void)
+{
+	push(NULL, false);
+}
+
+void begin_object(const char *name)
+{
+	struct level *parent = depth ? top() : NULL;
+	struct level *object = push(name, false);
+
+	if (use_json)
+		return;
+	if (parent && parent->columns)
+		begin_row(parent, object);
+	else
+		printf("%*s%s", object->indent, "", name);
+	object->indent += 2;
+	line_is_open = true;
+}
+
+void begin_event(const char *name)
+{
+	begin_object(name);
+	if (use_json)
+		put_string("event", name);
+}
+
+static const char *serialize(struct json_object *json)
+{
+	const char *text = json_object_to_json_string_ext(json, JSON_STYLE);
+
+	if (!text)
+		fail("out of memory");
+	return text;
+}
+
+/* A finished row is kept as its text: as a tree it takes ten times the memory. */
+static struct json_object *flatten(struct json_object *tree)
+{
+	struct json_object *flat = json_object_new_boolean(true);
+	char *text = strdup(serialize(tree));
+
+	if (!flat || !text)
+		fail("out of memory");
+	json_object_set_serializer(flat, json_object_userdata_to_json_string, text,
+				   json_object_free_userdata);
+	json_object_put(tree);
+	return flat;
+}
+
+void end_object(void)
+{
+	struct level *object = &levels[--depth];
+
+	close_line();
+	if (depth) {
+		if (use_json)
+			add_json(object->name, top()->columns ? flatten(object->json) : object->json);
+		return;
+	}
+	if (use_json) {
+		puts(serialize(object->json));
+		json_object_put(object->json);
+	}
+	flush_output();
+}
+
+void begin_table(const char *key, const struct column *columns)
+{
+	push(key, true)->columns = columns;
+}
+
+void begin_list(const char *key)
+{
+	begin_table(key, NULL);
+}
+
+void end_list(void)
+{
+	end_object();
+}
+
+/* @text is printable, and any quotation mark in it is escaped. */
+static void print_value(const char *key, const char *text, bool quoted)
+{
+	struct level *object = top();
+
+	if (object->columns)
+		print_cell(object->columns++, *text ? text : "-");
+	else
+		printf(quoted || !*text ? " %s=\"%s\"" : " %s=%s", key, text);
+}
+
+static void put_printable(const char *key, const char *text, bool quoted)
+{
+	if (use_json)
+		add_json(key, json_object_new_string(text));
+	else
+		print_value(key, text, quoted);
+}
+
+void put_number(const char *key, uint64_t number)
+{
+	char text[sizeof("18446744073709551615")];
+
+	if (use_json) {
+		add_json(key, json_object_new_uint64(number));
+		return;
+	}
+	snprintf(text, sizeof(text), "%" PRIu64, number);
+	print_value(key, text, false);
+}
+
+static char *append_hex(char *end, uint8_t byte)
+{
+	*end++ = hex_digits[byte >> 4];
+	*end++ = hex_digits[byte & 0xf];
+	return end;
+}
+
+static void put_escaped(const char *key, const uint8_t *bytes, size_t len, bool quoted)
+{
+	char *text = must_allocate(4 * len + 1), *end = text;
+
+	for (size_t i = 0; i < len; i++) {
+		if (bytes[i] < ' ' || bytes[i] > '~' || bytes[i] == '\\' || bytes[i] == '"')
+			end = append_hex(stpcpy(end, "\\x"), bytes[i]);
+		else
+			*end++ = (char)bytes[i];
+	}
+	put_printable(key, text, quoted);
+	free(text);
+}
+
+void put_string(const char *key, const char *text)
+{
+	put_escaped(key, (const uint8_t *)text, strlen(text), strchr(text, ' '));
+}
+
+void put_bytes(const char *key, const void *bytes, size_t len)
+{
+	put_escaped(key, bytes, len, true);
+}
+
+void put_hex(const char *key, const void *bytes, size_t len)
+{
+	char *text = must_allocate(2 * len + 1), *end = text;
+
+	for (size_t i = 0; i < len; i++)
+		end = append_hex(end, ((const uint8_t *)bytes)[i]);
+	put_printable(key, text, false);
+	free(text);
+}
+
+size_t unpadded_len(const void *bytes, size_t len)
+{
+	while (len && !((const uint8_t *)bytes)[len - 1])
+		len--;
+	return len;
+}
