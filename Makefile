@@ -23,7 +23,7 @@ MODULE_SOURCES := $(wildcard Kbuild drivers include kunit)
 all: module tools
 
 include tools/macros.mk
-include $(sort $(wildcard tools/*/build.mk))
+include $(sort $(wildcard tools/*/build.mk)) $(sort $(wildcard tools/*/*/build.mk))
 
 ## tools: build only userspace
 tools: $(TOOLS)

@@ -36,7 +36,7 @@ cancelled = threading.Event()
 
 def run_program(main: Callable[[], int], *expected_errors: type[Exception]) -> None:
     """Exit with main's status, stopping the guests on a signal and sparing users tracebacks."""
-    errors = (OSError, *expected_errors)
+    errors: tuple[type[Exception], ...] = (OSError, *expected_errors)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         sys.exit(main())
