@@ -7,7 +7,6 @@ LIB_FILE := libcmfilter.so.$(VERSION)
 LIB_MAP := tools/lib/libcmfilter.map
 LIB_LDFLAGS := -Wl,-soname,$(LIB_SONAME) -Wl,--version-script,$(LIB_MAP) -libverbs
 
-ifneq ($(wildcard tools/lib/*.c),)
 $(call shared_library,lib/$(LIB_FILE),$(wildcard tools/lib/*.c),$(LIB_LDFLAGS))
 $(BUILD)/lib/$(LIB_FILE): $(LIB_MAP)
 
@@ -15,6 +14,3 @@ TOOLS += $(LIBCMFILTER)
 $(LIBCMFILTER): $(BUILD)/lib/$(LIB_FILE)
 	$(Q)ln -sf $(LIB_FILE) $(@D)/$(LIB_SONAME)
 	$(Q)ln -sf $(LIB_SONAME) $@
-else
-LIBCMFILTER :=
-endif
