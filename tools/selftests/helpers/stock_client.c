@@ -32,7 +32,7 @@ struct settings {
 	bool wait;
 };
 
-static void usage(void)
+static void exit_with_help(void)
 {
 	fputs("usage: stock_client HOST PORT [OPTION]...\n"
 	      "  --data HEX      the request's private data\n"
@@ -93,11 +93,11 @@ static void parse_arguments(struct settings *settings, int argc, char **argv)
 			settings->wait = true;
 			break;
 		default:
-			usage();
+			exit_with_help();
 		}
 	}
 	if (argc - optind != 2)
-		usage();
+		exit_with_help();
 	settings->host = argv[optind];
 	settings->port = argv[optind + 1];
 }

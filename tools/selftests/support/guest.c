@@ -217,7 +217,7 @@ static void remove_extra_device(const char *number)
 		  number, number);
 }
 
-static void for_each_suffix(const char *pattern, void (*action)(const char *suffix))
+static void visit_suffixes(const char *pattern, void (*action)(const char *suffix))
 {
 	glob_t found;
 
@@ -230,6 +230,6 @@ static void for_each_suffix(const char *pattern, void (*action)(const char *suff
 
 void restore_guest(void)
 {
-	for_each_suffix(SAVED "*", restore_parameter);
-	for_each_suffix("/sys/class/net/" EXTRA_NETDEV "*", remove_extra_device);
+	visit_suffixes(SAVED "*", restore_parameter);
+	visit_suffixes("/sys/class/net/" EXTRA_NETDEV "*", remove_extra_device);
 }

@@ -8,7 +8,7 @@
 
 /* Like fork(). A child ends with _exit(), or in wait_to_be_killed(). */
 pid_t fork_child(void);
-void wait_to_be_killed(void) __attribute__((noreturn));
+_Noreturn void wait_to_be_killed(void);
 void expect_success(pid_t child);
 void kill_child(pid_t child);
 
