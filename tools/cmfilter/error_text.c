@@ -1,0 +1,73 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+/* Words for each errno. This file needs nothing else of the command. */
+#include <errno.h>
+#include <string.h>
+
+#include "errors.h"
+
+/* The C library's words for these would mislead: the module gives each its own meaning. */
+const char *error_text(int error)
+{
+	switch (-error) {
+	case E2BIG:
+	case ENOTTY:
+		return "the loaded module is older than this command; load the one built with it";
+	case EACCES:
+		return "the service belongs to another user; be that user or root, or ask for 'cmfilter hold --group'";
+	case EADDRINUSE:
+		return "a program or kernel service outside ib_cm_filter has it; 'rdma resource show cm_id' shows which";
+	case EADDRNOTAVAIL:
+		return "not an RDMA address; use one of an interface that 'rdma link' shows";
+	case EBADFD:
+		return "the module expected another kind of descriptor; this is a bug in cmfilter";
+	case ECONNRESET:
+		return "the connection has already ended";
+	case EEXIST:
+		return "this filter already has a listener; give both --share, or change the filter";
+	case EINVAL:
+		return "the module refuses a value as out of range";
+	case EMFILE:
+		return "this process has no descriptor left; raise 'ulimit -n'";
+	case ENFILE:
+		return "the system has no descriptor left; raise the sysctl fs.file-max";
+	case EMSGSIZE:
+		return "the private data does not fit the message; shorten it";
+	case ENODEV:
+		return "no RDMA device serves it in this network namespace; see 'rdma link'";
+	case ENOENT:
+		return "nothing listens there or holds it; 'cmfilter list' shows what does";
+	case ENOMEM:
+		return "the kernel or the device is short of memory; try again";
+	case ENOSPC:
+		return "the service has as many filters as it can have; use a second service";
+	case ENOTUNIQ:
+		return "the filter overlaps another, and neither is the more specific";
+	case ENXIO:
+		return "the ib_cm_filter module is not loaded; as root, run 'modprobe ib_cm_filter'";
+	case EOPNOTSUPP:
+		return "that does not apply to a datagram service; leave out --udp";
+	case EPERM:
+		return "it needs a capability that this process lacks; run as root";
+	case EPIPE:
+		return "the connection has no further events";
+	case EPROTO:
+		return "the step is out of turn in the handshake; this is a bug in cmfilter";
+	case EPROTOTYPE:
+		return "the client wants a type of queue pair that cmfilter does not offer";
+	case EXFULL:
+		return "the service has 64 distinct masks already; match the same bits as another filter";
+	default:
+		return strerror(-error);
+	}
+}
+
+const char *verbs_error_text(int error)
+{
+	if (error == -ENOMEM)
+		return "out of memory, or of lockable memory; raise 'ulimit -l'";
+	if (error == -ENODEV)
+		return "libibverbs does not see the device; is ibverbs-providers installed?";
+	if (error == -EMFILE || error == -ENFILE || error == -EPROTOTYPE)
+		return error_text(error);
+	return strerror(-error);
+}
