@@ -29,7 +29,8 @@
 /**
  * DOC: Errors
  *
- * - E2BIG: the structure is longer than the module's and the excess is not zero.
+ * - E2BIG: the structure is longer than the module's and the excess is not zero,
+ *   or it is longer than 4096 bytes.
  * - EACCES: the service belongs to another user.
  * - EADDRINUSE: something outside this module holds the service ID or port.
  * - EADDRNOTAVAIL: the address cannot be used for RDMA, as 127.0.0.1 cannot.

@@ -1,0 +1,73 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * Conversions of struct cmf_address. The header of a request and a RoCE GID both
+ * keep an IPv4 address in the last four of sixteen bytes.
+ */
+#ifndef CMF_ADDRESS_H
+#define CMF_ADDRESS_H
+
+#include <net/ipv6.h>
+#include <rdma/ib_cm_filter.h>
+#include <rdma/ib_verbs.h>
+
+#define CMF_WIRE_IPV4_OFFSET (sizeof(struct in6_addr) - sizeof(struct in_addr))
+
+union cmf_sockaddr {
+	struct sockaddr any;
+	struct sockaddr_in v4;
+	struct sockaddr_in6 v6;
+	struct sockaddr_storage storage;
+};
+
+static inline void cmf_address_from_wire(struct cmf_address *address, bool v4, const u8 *wire)
+{
+	size_t skip = v4 ? CMF_WIRE_IPV4_OFFSET : 0;
+
+	address->family = v4 ? AF_INET : AF_INET6;
+	memcpy(address->bytes, wire + skip, sizeof(address->bytes) - skip);
+}
+
+static inline void cmf_address_to_wire(const struct cmf_address *address, u8 *wire)
+{
+	size_t skip = address->family == AF_INET ? CMF_WIRE_IPV4_OFFSET : 0;
+
+	memcpy(wire + skip, address->bytes, sizeof(address->bytes) - skip);
+}
+
+static inline void cmf_address_from_gid(struct cmf_address *address, const union ib_gid *gid)
+{
+	cmf_address_from_wire(address, ipv6_addr_v4mapped((const struct in6_addr *)gid), gid->raw);
+}
+
+static inline void cmf_address_to_sockaddr(const struct cmf_address *address,
+					   union cmf_sockaddr *sockaddr)
+{
+	memset(sockaddr, 0, sizeof(*sockaddr));
+	sockaddr->any.sa_family = address->family;
+	if (address->family == AF_INET) {
+		sockaddr->v4.sin_port = address->port;
+		memcpy(&sockaddr->v4.sin_addr, address->bytes, sizeof(struct in_addr));
+	} else {
+		sockaddr->v6.sin6_port = address->port;
+		sockaddr->v6.sin6_scope_id = address->scope_id;
+		memcpy(&sockaddr->v6.sin6_addr, address->bytes, sizeof(struct in6_addr));
+	}
+}
+
+static inline void cmf_address_from_sockaddr(struct cmf_address *address,
+					     const struct sockaddr_storage *storage)
+{
+	const union cmf_sockaddr *sockaddr = (const union cmf_sockaddr *)storage;
+
+	address->family = sockaddr->any.sa_family;
+	if (address->family == AF_INET) {
+		address->port = sockaddr->v4.sin_port;
+		memcpy(address->bytes, &sockaddr->v4.sin_addr, sizeof(struct in_addr));
+	} else {
+		address->port = sockaddr->v6.sin6_port;
+		address->scope_id = sockaddr->v6.sin6_scope_id;
+		memcpy(address->bytes, &sockaddr->v6.sin6_addr, sizeof(struct in6_addr));
+	}
+}
+
+#endif /* CMF_ADDRESS_H */

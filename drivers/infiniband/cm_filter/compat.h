@@ -1,0 +1,25 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Differences between kernels. Distributions backport, so test features only. */
+#ifndef CMF_COMPAT_H
+#define CMF_COMPAT_H
+
+#include <rdma/ib_cm.h>
+
+#if IS_ENABLED(CONFIG_KUNIT) && __has_include(<kunit/visibility.h>)
+#include <kunit/visibility.h>
+#else
+#define EXPORT_SYMBOL_IF_KUNIT(symbol)
+#endif
+
+/* Has ib_cm ask the peer to wait, should it repeat its last message. */
+static inline void cmf_prepare_mra(struct ib_cm_id *id)
+{
+#ifdef IB_CM_MRA_FLAG_DELAY
+	/* 4.096 us * 2^24, as in rdma_cm and in ib_prepare_cm_mra(). */
+	ib_send_cm_mra(id, IB_CM_MRA_FLAG_DELAY | 24, NULL, 0);
+#else
+	ib_prepare_cm_mra(id);
+#endif
+}
+
+#endif /* CMF_COMPAT_H */

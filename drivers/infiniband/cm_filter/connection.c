@@ -1,0 +1,476 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * A connection's lifetime: its events, its timer, and the one way it is taken down.
+ *
+ * Ending only records why. Destroying the ib_cm id waits for callbacks and sends, so
+ * it is left to the last close, to the timer or to the device's removal.
+ */
+#include <linux/random.h>
+
+#include "compat.h"
+#include "connection.h"
+#include "params.h"
+#include "service_id.h"
+#include "trace.h"
+
+/* Stock datagram clients give up after 66 s, and cannot be asked to wait. */
+#define DATAGRAM_SECONDS	60
+/* Enough for all 16 sends of a DREQ at the intervals of a stock RoCE peer. */
+#define DISCONNECT_SECONDS	90
+/* No descriptor limit covers closed connections, and each holds an address handle. */
+#define MAX_LINGERING		16384
+
+#define MIN_BACKOFF_MS		16U
+#define MAX_BACKOFF_MS		1024U
+
+/* Each worker may wait for a send, so this also paces a mass of rejects. */
+#define MAX_WORKERS		16
+
+struct workqueue_struct *cmf_workqueue;
+
+static atomic_t nr_lingering;
+
+static void conn_release(struct kref *ref)
+{
+	struct cmf_conn *conn = container_of(ref, struct cmf_conn, ref);
+
+	mutex_destroy(&conn->lock);
+	conn->ops->free(conn);
+}
+
+void cmf_conn_put(struct cmf_conn *conn)
+{
+	kref_put(&conn->ref, conn_release);
+}
+EXPORT_SYMBOL_IF_KUNIT(cmf_conn_put);
+
+static void conn_set_timer(struct cmf_conn *conn, unsigned long when)
+{
+	unsigned long now = jiffies;
+
+	lockdep_assert_held(&conn->lock);
+	cmf_conn_get(conn);
+	if (mod_delayed_work(cmf_workqueue, &conn->timer, time_after(when, now) ? when - now : 0))
+		cmf_conn_put(conn);
+}
+
+static void conn_stop_timer(struct cmf_conn *conn)
+{
+	lockdep_assert_held(&conn->lock);
+	if (cancel_delayed_work(&conn->timer))
+		cmf_conn_put(conn);
+}
+
+void cmf_conn_set_deadline(struct cmf_conn *conn, unsigned long duration)
+{
+	conn->deadline = jiffies + duration;
+	conn_set_timer(conn, conn->deadline);
+}
+
+/* The jitter keeps a job's ranks from all trying again at once. */
+void cmf_conn_back_off(struct cmf_conn *conn)
+{
+	unsigned int ms = clamp(conn->backoff_ms * 2, MIN_BACKOFF_MS, MAX_BACKOFF_MS);
+
+	conn->backoff_ms = ms;
+	conn->retry_at = jiffies + msecs_to_jiffies(ms - get_random_u32() % (ms / 2));
+	if (time_after(conn->retry_at, conn->deadline))
+		conn->retry_at = conn->deadline;
+
+	conn->unheard = true;
+	cmf_conn_set_state(conn, CMF_CONN_BACKING_OFF);
+	conn_set_timer(conn, conn->retry_at);
+}
+
+static void conn_signal(struct cmf_conn *conn, unsigned int events)
+{
+	lockdep_assert_held(&conn->lock);
+	WRITE_ONCE(conn->events, conn->events | events);
+	if (conn->owner)
+		wake_up_interruptible_poll(conn->owner, cmf_conn_poll(conn));
+}
+
+void cmf_conn_post(struct cmf_conn *conn, enum cmf_event_type type)
+{
+	conn_signal(conn, BIT(type));
+}
+
+/*
+ * Whatever the send returns, an event follows: either the peer has just ended the
+ * connection, or a failed send has put it into timewait.
+ */
+void cmf_conn_start_disconnect(struct cmf_conn *conn)
+{
+	ib_send_cm_dreq(conn->id, conn->parting, conn->parting_len);
+	cmf_conn_set_state(conn, CMF_CONN_DISCONNECTING);
+	cmf_conn_set_deadline(conn, cmf_deadline_within(DISCONNECT_SECONDS));
+}
+
+void cmf_conn_establish(struct cmf_conn *conn)
+{
+	trace_cmf_establish(conn);
+	cmf_conn_set_state(conn, CMF_CONN_ESTABLISHED);
+	cmf_conn_post(conn, CMF_EVENT_ESTABLISHED);
+
+	if (conn->wants_disconnect)
+		cmf_conn_start_disconnect(conn);
+	else
+		conn_stop_timer(conn);
+}
+
+static void conn_record_end(struct cmf_conn *conn, enum cmf_event_type type, u16 reason, int error)
+{
+	bool late_events = (conn->flags & CMF_CONN_LATE_EVENTS) && conn->device &&
+			   type != CMF_EVENT_DEVICE_REMOVED;
+
+	conn->end.type = type;
+	conn->end.reason = reason;
+	conn->end.error = -error;
+	conn->parting_len = 0;
+	trace_cmf_end(conn);
+
+	cmf_conn_set_state(conn, CMF_CONN_ENDED);
+	conn_signal(conn, BIT(type) | (late_events ? 0 : CMF_CONN_FINISHED));
+}
+
+/* For an end that ib_cm knows of. An owner's close destroys the id. */
+void cmf_conn_end(struct cmf_conn *conn, enum cmf_event_type type, u16 reason, int error)
+{
+	conn_record_end(conn, type, reason, error);
+	if (conn->owner)
+		conn_stop_timer(conn);
+	else
+		conn_set_timer(conn, jiffies);
+}
+
+/* For an end that ib_cm does not know of. Destroying the id tells the peer. */
+void cmf_conn_abort(struct cmf_conn *conn, enum cmf_event_type type, u16 reason, int error)
+{
+	conn_record_end(conn, type, reason, error);
+	conn_set_timer(conn, jiffies);
+}
+
+/* Refuses a request that has no owner. */
+void cmf_conn_refuse(struct cmf_conn *conn, u16 reason)
+{
+	mutex_lock(&conn->lock);
+	if (conn->state == CMF_CONN_OFFERED) {
+		conn->refusal = reason;
+		cmf_conn_abort(conn, CMF_EVENT_ANSWERED, reason, 0);
+	}
+	mutex_unlock(&conn->lock);
+}
+EXPORT_SYMBOL_IF_KUNIT(cmf_conn_refuse);
+
+/* Drops the lock meanwhile. */
+static void conn_destroy_id(struct cmf_conn *conn)
+{
+	struct ib_cm_id *id = conn->id;
+	struct cmf_device *device;
+	u16 refusal = conn->refusal;
+
+	lockdep_assert_held(&conn->lock);
+	if (!id)
+		return;
+
+	cmf_conn_set_id(conn, NULL);
+	device = cmf_device_hold(conn->device);
+	mutex_unlock(&conn->lock);
+
+	if (refusal)
+		cmf_send_refusal(id, refusal);
+	ib_destroy_cm_id(id);
+	cmf_device_put(device);
+
+	mutex_lock(&conn->lock);
+}
+
+int cmf_conn_attach(struct cmf_conn *conn, struct ib_device *ib)
+{
+	struct cmf_device *device = cmf_device_get(ib);
+
+	lockdep_assert_held(&conn->lock);
+	if (!device)
+		return -ENODEV;
+
+	spin_lock(&device->lock);
+	if (!device->gone) {
+		list_add_tail(&cmf_conn_get(conn)->device_node, &device->conns);
+		conn->device = device;
+	}
+	spin_unlock(&device->lock);
+
+	if (conn->device)
+		return 0;
+	cmf_device_put(device);
+	return -ENODEV;
+}
+
+static void conn_detach(struct cmf_conn *conn)
+{
+	struct cmf_device *device = conn->device;
+
+	lockdep_assert_held(&conn->lock);
+	if (!device)
+		return;
+
+	spin_lock(&device->lock);
+	list_del_init(&conn->device_node);
+	spin_unlock(&device->lock);
+
+	if (conn->lingering)
+		atomic_dec(&nr_lingering);
+	conn->device = NULL;
+	cmf_device_put(device);
+	cmf_conn_put(conn);
+}
+
+/*
+ * Takes an ended connection down. Several callers may be here at once, each with a
+ * reference. One that has an owner stays on its device, to hear of its removal.
+ */
+static void conn_clean_up(struct cmf_conn *conn)
+{
+	conn->ops->ended(conn);
+
+	mutex_lock(&conn->lock);
+	conn_stop_timer(conn);
+	conn_destroy_id(conn);
+	if (!conn->owner || (conn->events & CMF_CONN_FINISHED))
+		conn_detach(conn);
+	mutex_unlock(&conn->lock);
+}
+
+static void conn_time_out(struct cmf_conn *conn)
+{
+	if (conn->state == CMF_CONN_DISCONNECTING)
+		conn_record_end(conn, CMF_EVENT_DISCONNECTED, 0, -ETIMEDOUT);
+	else if (conn->unheard)
+		conn_record_end(conn, CMF_EVENT_REJECTED, CMF_REASON_NO_LISTENER, -ETIMEDOUT);
+	else
+		conn_record_end(conn, CMF_EVENT_FAILED, 0, -ETIMEDOUT);
+}
+
+static void conn_retry(struct cmf_conn *conn)
+{
+	int ret;
+
+	conn_destroy_id(conn);
+	if (conn->state != CMF_CONN_BACKING_OFF)
+		return;
+
+	ret = conn->ops->resend(conn);
+	if (ret)
+		conn_record_end(conn, CMF_EVENT_FAILED, 0, ret);
+	else
+		conn_set_timer(conn, conn->deadline);
+}
+
+/* It may have been running when the timer was stopped or moved, so it trusts no cue. */
+static void conn_timer_work(struct work_struct *work)
+{
+	struct cmf_conn *conn = container_of(to_delayed_work(work), struct cmf_conn, timer);
+	bool ended;
+
+	mutex_lock(&conn->lock);
+	if (conn->state != CMF_CONN_ESTABLISHED && conn->state != CMF_CONN_ENDED) {
+		if (time_after_eq(jiffies, conn->deadline))
+			conn_time_out(conn);
+		else if (conn->state != CMF_CONN_BACKING_OFF)
+			conn_set_timer(conn, conn->deadline);
+		else if (time_after_eq(jiffies, conn->retry_at))
+			conn_retry(conn);
+		else
+			conn_set_timer(conn, conn->retry_at);
+	}
+	ended = conn->state == CMF_CONN_ENDED;
+	mutex_unlock(&conn->lock);
+
+	if (ended)
+		conn_clean_up(conn);
+	cmf_conn_put(conn);
+}
+
+/* @conn is zeroed. The caller gets the first reference. */
+void cmf_conn_init(struct cmf_conn *conn, const struct cmf_conn_ops *ops,
+		   enum cmf_conn_state state)
+{
+	kref_init(&conn->ref);
+	mutex_init(&conn->lock);
+	INIT_DELAYED_WORK(&conn->timer, conn_timer_work);
+	conn->ops = ops;
+	conn->state = state;
+	conn->psn = get_random_u32() & CMF_U24_MAX;
+}
+
+/* Keeps a request's id. After success, the callback that brought it must return 0. */
+int cmf_conn_adopt(struct cmf_conn *conn, struct ib_cm_id *id)
+{
+	int ret;
+
+	mutex_lock(&conn->lock);
+	ret = cmf_conn_attach(conn, id->device);
+	if (ret)
+		goto unlock;
+
+	id->cm_handler = cmf_conn_handler;
+	id->context = conn;
+	cmf_conn_set_id(conn, id);
+
+	if (cmf_id_is_datagram(conn->route.service_id)) {
+		cmf_conn_set_deadline(conn, cmf_deadline_within(DATAGRAM_SECONDS));
+	} else {
+		cmf_prepare_mra(id);
+		cmf_conn_set_deadline(conn, cmf_deadline());
+	}
+unlock:
+	mutex_unlock(&conn->lock);
+	return ret;
+}
+
+/* Gives a request an owner, unless it has ended. */
+bool cmf_conn_claim(struct cmf_conn *conn, wait_queue_head_t *owner, unsigned int flags)
+{
+	bool offered;
+
+	mutex_lock(&conn->lock);
+	offered = conn->state == CMF_CONN_OFFERED;
+	if (offered) {
+		conn->owner = owner;
+		conn->flags = flags;
+	}
+	mutex_unlock(&conn->lock);
+	return offered;
+}
+
+/*
+ * Destroying an id sends its last message once, and a peer that misses it stays
+ * connected for ever. So keep the id until the peer has confirmed a disconnect.
+ */
+static bool conn_linger(struct cmf_conn *conn)
+{
+	if (conn->state != CMF_CONN_ACCEPTED && conn->state != CMF_CONN_ESTABLISHED &&
+	    conn->state != CMF_CONN_DISCONNECTING)
+		return false;
+	if (!atomic_add_unless(&nr_lingering, 1, MAX_LINGERING))
+		return false;
+
+	conn->lingering = true;
+	conn->wants_disconnect = true;
+	if (conn->state == CMF_CONN_ESTABLISHED)
+		cmf_conn_start_disconnect(conn);
+	else if (conn->state == CMF_CONN_ACCEPTED)
+		cmf_conn_set_deadline(conn, cmf_deadline_within(DISCONNECT_SECONDS));
+	return true;
+}
+
+/**
+ * cmf_conn_disown() - the owner has closed its descriptor
+ * @conn: the connection; the caller keeps its reference
+ *
+ * Return: true for an unanswered request, which the caller must queue or refuse.
+ */
+bool cmf_conn_disown(struct cmf_conn *conn)
+{
+	bool offered, lives_on;
+
+	mutex_lock(&conn->lock);
+	conn->owner = NULL;
+	offered = conn->state == CMF_CONN_OFFERED;
+	lives_on = offered || conn_linger(conn);
+	if (!lives_on && conn->state != CMF_CONN_ENDED)
+		conn_record_end(conn, CMF_EVENT_FAILED, 0, -ECONNABORTED);
+	mutex_unlock(&conn->lock);
+
+	if (!lives_on)
+		conn_clean_up(conn);
+	return offered;
+}
+
+__poll_t cmf_conn_poll(const struct cmf_conn *conn)
+{
+	unsigned int events = READ_ONCE(conn->events);
+
+	return (events & ~CMF_CONN_FINISHED ? EPOLLIN | EPOLLRDNORM : 0) |
+	       (events & CMF_CONN_FINISHED ? EPOLLHUP : 0);
+}
+
+/* Each type occurs at most once, and types are numbered in the order they occur. */
+int cmf_conn_read_event(struct cmf_conn *conn, struct cmf_event *event)
+{
+	unsigned int unread;
+	int ret = 0;
+
+	mutex_lock(&conn->lock);
+	unread = conn->events & ~CMF_CONN_FINISHED;
+	if (!unread) {
+		ret = conn->events ? -EPIPE : -EAGAIN;
+		goto unlock;
+	}
+
+	*event = (struct cmf_event){ .size = event->size, .type = __ffs(unread) };
+	WRITE_ONCE(conn->events, conn->events & ~BIT(event->type));
+
+	if (event->type == CMF_EVENT_REPLY) {
+		event->message = conn->peer;
+	} else if (event->type == conn->end.type) {
+		event->last = 1;
+		event->reason = conn->end.reason;
+		event->error = conn->end.error;
+		event->message.data_len = conn->parting_len;
+		memcpy(event->message.data, conn->parting, conn->parting_len);
+	}
+unlock:
+	mutex_unlock(&conn->lock);
+	return ret;
+}
+
+void cmf_conn_unread_event(struct cmf_conn *conn, const struct cmf_event *event)
+{
+	mutex_lock(&conn->lock);
+	cmf_conn_post(conn, event->type);
+	mutex_unlock(&conn->lock);
+}
+
+static struct cmf_conn *device_first_conn(struct cmf_device *device)
+{
+	struct cmf_conn *conn;
+
+	spin_lock(&device->lock);
+	conn = list_first_entry_or_null(&device->conns, struct cmf_conn, device_node);
+	if (conn)
+		cmf_conn_get(conn);
+	spin_unlock(&device->lock);
+	return conn;
+}
+
+/* The device is retired, so its list only shrinks. */
+void cmf_conns_end_device(struct cmf_device *device)
+{
+	struct cmf_conn *conn;
+
+	while ((conn = device_first_conn(device))) {
+		mutex_lock(&conn->lock);
+		if (conn->state != CMF_CONN_ENDED)
+			conn_record_end(conn, CMF_EVENT_DEVICE_REMOVED, 0, 0);
+		else if (!(conn->events & CMF_CONN_FINISHED))
+			conn_signal(conn, BIT(CMF_EVENT_DEVICE_REMOVED) | CMF_CONN_FINISHED);
+		mutex_unlock(&conn->lock);
+
+		conn_clean_up(conn);
+		cmf_conn_put(conn);
+		cond_resched();
+	}
+}
+
+int cmf_conns_init(void)
+{
+	cmf_workqueue = alloc_workqueue(KBUILD_MODNAME, WQ_UNBOUND, MAX_WORKERS);
+	return cmf_workqueue ? 0 : -ENOMEM;
+}
+
+void cmf_conns_exit(void)
+{
+	cmf_send_errors_drain();
+	destroy_workqueue(cmf_workqueue);
+}

@@ -1,0 +1,168 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * A connection, incoming or outgoing. connection.c has its lifetime, cm_event.c the
+ * steps that the peer takes, and handshake.c those that its owner takes.
+ */
+#ifndef CMF_CONNECTION_H
+#define CMF_CONNECTION_H
+
+#include <linux/kref.h>
+#include <linux/mutex.h>
+#include <linux/poll.h>
+#include <linux/workqueue.h>
+#include <rdma/ib_cm.h>
+#include <rdma/ib_cm_filter.h>
+
+#include "device.h"
+
+/* Queue pair numbers, packet sequence numbers and ECE vendors have 24 bits. */
+#define CMF_U24_MAX 0xffffff
+/* The Q_Key of rdma_cm's UDP port space, RDMA_UDP_QKEY in librdmacm. */
+#define CMF_UDP_QKEY 0x01234567
+
+enum cmf_conn_state {
+	CMF_CONN_RESOLVING,	/* outgoing: looking for a path */
+	CMF_CONN_RESOLVED,	/* outgoing: waiting for the owner's request */
+	CMF_CONN_REQUESTING,	/* outgoing: REQ sent */
+	CMF_CONN_BACKING_OFF,	/* outgoing: nobody listened; it will try again */
+	CMF_CONN_REPLIED,	/* outgoing: REP received */
+	CMF_CONN_OFFERED,	/* incoming: queued, or taken and unanswered */
+	CMF_CONN_ACCEPTED,	/* incoming: REP sent */
+	CMF_CONN_ESTABLISHED,
+	CMF_CONN_DISCONNECTING,	/* DREQ sent */
+	CMF_CONN_ENDED,
+};
+
+struct cmf_conn;
+
+struct cmf_conn_ops {
+	/* Lets go of what an ended connection does not need. Unlocked; may be repeated. */
+	void (*ended)(struct cmf_conn *conn);
+	/* Outgoing only: sends the request on a new id. Locked. */
+	int (*resend)(struct cmf_conn *conn);
+	void (*free)(struct cmf_conn *conn);
+};
+
+/*
+ * References: the owner's (a descriptor or a queue), the device's while it is
+ * attached, and the timer's while that is pending or running.
+ */
+struct cmf_conn {
+	struct kref ref;
+	const struct cmf_conn_ops *ops;
+	struct delayed_work timer;
+	/* Under the lock of the id table in cm_event.c. */
+	struct hlist_node id_node;
+	/* Under the device's lock. */
+	struct list_head device_node;
+
+	/* Protects all below. Never held while an id is destroyed. */
+	struct mutex lock;
+	enum cmf_conn_state state;
+	struct cmf_device *device;
+	/* Whoever clears this destroys the id. */
+	struct ib_cm_id *id;
+	/* The descriptor's wait queue; NULL while queued and after the last close. */
+	wait_queue_head_t *owner;
+	/* A bit for each unread event, and CMF_CONN_FINISHED. Also read unlocked. */
+	unsigned int events;
+
+	unsigned long deadline;
+	unsigned long retry_at;
+	unsigned int backoff_ms;
+	/* From enum cmf_conn_flags. */
+	unsigned int flags;
+	/* The last attempt found no listener, and nothing was heard of the next. */
+	bool unheard;
+	bool wants_disconnect;
+	bool lingering;
+	/* The reject to send just before the id is destroyed, or 0. */
+	u16 refusal;
+
+	struct {
+		u8 type;
+		u16 reason;
+		u32 error;
+	} end;
+	/* Our disconnect's data until it is sent; after the end, the peer's last data. */
+	u8 parting_len;
+	u8 parting[CMF_DATA_MAX];
+
+	/* These do not change once an owner can see them. */
+	u32 psn;
+	u32 local_comm_id;
+	u32 peer_comm_id;
+	struct cmf_route route;
+	struct sa_path_rec path;
+	struct cmf_message peer;
+};
+
+/* No further event can come. Event types start at 1. */
+#define CMF_CONN_FINISHED BIT(0)
+
+extern struct workqueue_struct *cmf_workqueue;
+
+static inline struct cmf_conn *cmf_conn_get(struct cmf_conn *conn)
+{
+	kref_get(&conn->ref);
+	return conn;
+}
+
+static inline bool cmf_conn_has_ended(const struct cmf_conn *conn)
+{
+	return READ_ONCE(conn->state) == CMF_CONN_ENDED;
+}
+
+static inline void cmf_conn_set_state(struct cmf_conn *conn, enum cmf_conn_state state)
+{
+	lockdep_assert_held(&conn->lock);
+	WRITE_ONCE(conn->state, state);
+}
+
+/* connection.c */
+int cmf_conns_init(void);
+void cmf_conns_exit(void);
+void cmf_conns_end_device(struct cmf_device *device);
+
+void cmf_conn_init(struct cmf_conn *conn, const struct cmf_conn_ops *ops,
+		   enum cmf_conn_state state);
+void cmf_conn_put(struct cmf_conn *conn);
+int cmf_conn_adopt(struct cmf_conn *conn, struct ib_cm_id *id);
+bool cmf_conn_claim(struct cmf_conn *conn, wait_queue_head_t *owner, unsigned int flags);
+bool cmf_conn_disown(struct cmf_conn *conn);
+void cmf_conn_refuse(struct cmf_conn *conn, u16 reason);
+__poll_t cmf_conn_poll(const struct cmf_conn *conn);
+int cmf_conn_read_event(struct cmf_conn *conn, struct cmf_event *event);
+void cmf_conn_unread_event(struct cmf_conn *conn, const struct cmf_event *event);
+
+/* connection.c, with the connection locked */
+int cmf_conn_attach(struct cmf_conn *conn, struct ib_device *ib);
+void cmf_conn_set_deadline(struct cmf_conn *conn, unsigned long duration);
+void cmf_conn_back_off(struct cmf_conn *conn);
+void cmf_conn_post(struct cmf_conn *conn, enum cmf_event_type type);
+void cmf_conn_establish(struct cmf_conn *conn);
+void cmf_conn_start_disconnect(struct cmf_conn *conn);
+void cmf_conn_end(struct cmf_conn *conn, enum cmf_event_type type, u16 reason, int error);
+void cmf_conn_abort(struct cmf_conn *conn, enum cmf_event_type type, u16 reason, int error);
+
+/* cm_event.c */
+int cmf_conn_handler(struct ib_cm_id *id, const struct ib_cm_event *event);
+void cmf_conn_set_id(struct cmf_conn *conn, struct ib_cm_id *id);
+void cmf_send_errors_drain(void);
+
+/* handshake.c */
+void cmf_send_refusal(struct ib_cm_id *id, u16 reason);
+int cmf_message_check(const struct cmf_message *message, unsigned int room);
+int cmf_conn_expect(const struct cmf_conn *conn, unsigned int states);
+int cmf_conn_accept(struct cmf_conn *conn, const struct cmf_message *reply);
+int cmf_conn_confirm(struct cmf_conn *conn);
+int cmf_conn_notify(struct cmf_conn *conn);
+int cmf_reject_check(const struct cmf_conn *conn, struct cmf_end_args *args);
+int cmf_conn_reject(struct cmf_conn *conn, const struct cmf_end_args *args);
+int cmf_conn_disconnect(struct cmf_conn *conn, const struct cmf_end_args *args);
+
+/* qp_attr.c */
+int cmf_conn_qp_attr(struct cmf_conn *conn, struct cmf_qp_attr_args *args);
+int cmf_conn_query(struct cmf_conn *conn, struct cmf_query_args *args);
+
+#endif /* CMF_CONNECTION_H */

@@ -1,0 +1,73 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The devices that we know, and the references that keep them. */
+#include <linux/slab.h>
+#include <linux/xarray.h>
+
+#include "device.h"
+
+/* By device index. Changed under the registry lock; callbacks use the xarray's own. */
+static DEFINE_XARRAY(devices);
+
+struct cmf_device *cmf_device_create(struct ib_device *ib)
+{
+	struct cmf_device *device;
+
+	device = kzalloc(sizeof(*device), GFP_KERNEL);
+	if (!device)
+		return NULL;
+
+	device->ib = ib;
+	device->net = read_pnet(&ib->coredev.rdma_net);
+	refcount_set(&device->refs, 1);
+	init_completion(&device->unused);
+	spin_lock_init(&device->lock);
+	INIT_LIST_HEAD(&device->conns);
+
+	if (xa_insert(&devices, ib->index, device, GFP_KERNEL)) {
+		kfree(device);
+		return NULL;
+	}
+	return device;
+}
+
+/* Refuses new references and new connections. */
+void cmf_device_retire(struct cmf_device *device)
+{
+	xa_erase(&devices, device->ib->index);
+
+	spin_lock(&device->lock);
+	device->gone = true;
+	spin_unlock(&device->lock);
+}
+
+/* ib_cm stops working once we return, so ids that others are destroying must be gone. */
+void cmf_device_destroy(struct cmf_device *device)
+{
+	cmf_device_put(device);
+	wait_for_completion(&device->unused);
+	kfree(device);
+}
+
+struct cmf_device *cmf_device_get(const struct ib_device *ib)
+{
+	struct cmf_device *device;
+
+	xa_lock(&devices);
+	device = xa_load(&devices, ib->index);
+	if (device)
+		cmf_device_hold(device);
+	xa_unlock(&devices);
+	return device;
+}
+
+/* The first device from @index on. It takes no reference: hold the registry lock. */
+struct cmf_device *cmf_device_next(unsigned long *index)
+{
+	return xa_find(&devices, index, ULONG_MAX, XA_PRESENT);
+}
+
+void cmf_device_put(struct cmf_device *device)
+{
+	if (refcount_dec_and_test(&device->refs))
+		complete(&device->unused);
+}

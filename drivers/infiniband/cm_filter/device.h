@@ -1,0 +1,38 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+#ifndef CMF_DEVICE_H
+#define CMF_DEVICE_H
+
+#include <linux/completion.h>
+#include <linux/refcount.h>
+#include <linux/spinlock.h>
+#include <rdma/ib_verbs.h>
+
+/* An RDMA device with an IB CM. Its removal waits for every reference. */
+struct cmf_device {
+	struct ib_device *ib;
+	/* Only compared. A move to another namespace is a removal and an addition. */
+	const struct net *net;
+	refcount_t refs;
+	struct completion unused;
+
+	/* Protects @conns and @gone. */
+	spinlock_t lock;
+	struct list_head conns;
+	bool gone;
+};
+
+struct cmf_device *cmf_device_create(struct ib_device *ib);
+void cmf_device_retire(struct cmf_device *device);
+void cmf_device_destroy(struct cmf_device *device);
+
+struct cmf_device *cmf_device_get(const struct ib_device *ib);
+struct cmf_device *cmf_device_next(unsigned long *index);
+void cmf_device_put(struct cmf_device *device);
+
+static inline struct cmf_device *cmf_device_hold(struct cmf_device *device)
+{
+	refcount_inc(&device->refs);
+	return device;
+}
+
+#endif /* CMF_DEVICE_H */

@@ -1,0 +1,77 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Ties an incoming connection's life to the router that it came through. */
+#include <linux/slab.h>
+
+#include "compat.h"
+#include "router.h"
+#include "service_id.h"
+
+static void incoming_ended(struct cmf_conn *conn)
+{
+	cmf_router_forget(cmf_to_incoming(conn));
+}
+
+static void incoming_free(struct cmf_conn *conn)
+{
+	struct cmf_incoming *in = cmf_to_incoming(conn);
+
+	cmf_router_put(in->router);
+	kfree(in);
+}
+
+static const struct cmf_conn_ops incoming_ops = {
+	.ended = incoming_ended,
+	.free = incoming_free,
+};
+
+struct cmf_incoming *cmf_incoming_create(struct cmf_router *router)
+{
+	struct cmf_incoming *in;
+
+	/* A peer decides how often this happens, so a failure must not fill the log. */
+	in = kzalloc(sizeof(*in), GFP_KERNEL | __GFP_NOWARN);
+	if (!in)
+		return NULL;
+
+	cmf_conn_init(&in->conn, &incoming_ops, CMF_CONN_OFFERED);
+	in->conn.route.service_id = router->service_id;
+	in->router = cmf_router_get(router);
+	INIT_LIST_HEAD(&in->parking_node);
+	return in;
+}
+EXPORT_SYMBOL_IF_KUNIT(cmf_incoming_create);
+
+int cmf_incoming_reject(struct cmf_incoming *in, const struct cmf_end_args *args)
+{
+	int ret;
+
+	/* A copy of the request may arrive the moment that ib_cm forgets it. */
+	if (READ_ONCE(in->conn.state) == CMF_CONN_OFFERED &&
+	    !cmf_id_is_datagram(in->router->service_id))
+		cmf_replay_remember(&in->replay_key, args);
+
+	ret = cmf_conn_reject(&in->conn, args);
+	if (!ret)
+		cmf_router_note_refusal(in->router, in, CMF_CAUSE_REJECTED);
+	return ret;
+}
+
+static void incoming_release(struct cmf_incoming *in, bool abandoned)
+{
+	if (cmf_conn_disown(&in->conn))
+		cmf_router_give_back(in, abandoned);
+	cmf_conn_put(&in->conn);
+}
+
+/* Undoes a take that its caller never saw. */
+void cmf_incoming_put_back(struct cmf_incoming *in)
+{
+	incoming_release(in, false);
+}
+EXPORT_SYMBOL_IF_KUNIT(cmf_incoming_put_back);
+
+void cmf_incoming_close(struct cmf_incoming *in)
+{
+	incoming_release(in, true);
+}
+EXPORT_SYMBOL_IF_KUNIT(cmf_incoming_close);

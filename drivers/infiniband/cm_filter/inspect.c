@@ -1,0 +1,276 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Listings. Each record is copied under a lock of its own and written out under
+ * none, so neither a long listing nor a slow page fault holds up dispatch.
+ */
+#include <linux/cred.h>
+#include <linux/sched/signal.h>
+#include <linux/uaccess.h>
+
+#include "inspect.h"
+#include "service.h"
+
+union record {
+	struct cmf_service_info service;
+	struct cmf_device_info device;
+	struct cmf_member_info member;
+	struct cmf_refusal refusal;
+};
+
+struct listing {
+	struct net *net;
+	struct cmf_router *router;
+	struct cmf_list_args *args;
+	size_t record_size;
+	/* Returns 1 with the first record from *@cursor on and its place, 0 or an errno. */
+	int (*find)(const struct listing *listing, u64 *cursor, union record *record);
+};
+
+static int write_record(const struct listing *listing, u32 index, const union record *record)
+{
+	const struct cmf_list_args *args = listing->args;
+	u8 __user *to = u64_to_user_ptr(args->records + (u64)index * args->record_size);
+
+	if (copy_to_user(to, record, listing->record_size) ||
+	    clear_user(to + listing->record_size, args->record_size - listing->record_size))
+		return -EFAULT;
+	return 0;
+}
+
+static int check_listing(const struct listing *listing)
+{
+	const struct cmf_list_args *args = listing->args;
+
+	if (!args->count || args->record_size < listing->record_size ||
+	    args->record_size > CMF_MAX_USER_SIZE)
+		return -EINVAL;
+	return 0;
+}
+
+static int run_listing(const struct listing *listing)
+{
+	struct cmf_list_args *args = listing->args;
+	u32 written = 0;
+	int ret;
+
+	args->done = 0;
+	while (!args->done) {
+		u64 place = args->cursor;
+		union record record;
+
+		memset(&record, 0, sizeof(record));
+		ret = listing->find(listing, &place, &record);
+		if (ret < 0)
+			return ret;
+		args->done = !ret;
+		if (!ret || written == args->count)
+			break;
+
+		ret = write_record(listing, written++, &record);
+		if (ret)
+			return ret;
+		args->cursor = place + 1;
+		args->done = place == U64_MAX;
+
+		if (fatal_signal_pending(current))
+			return -EINTR;
+		cond_resched();
+	}
+	args->count = written;
+	return 0;
+}
+
+/* For what only those who may join a service may see. */
+static int run_private_listing(struct listing *listing)
+{
+	int ret = check_listing(listing);
+
+	if (ret)
+		return ret;
+	listing->router = cmf_service_inspect(listing->net, listing->args->service_id);
+	if (IS_ERR(listing->router))
+		return PTR_ERR(listing->router);
+
+	ret = run_listing(listing);
+	cmf_router_put(listing->router);
+	return ret;
+}
+
+static int find_service(const struct listing *listing, u64 *cursor, union record *record)
+{
+	struct cmf_service_info *info = &record->service;
+	struct cmf_router *router;
+	kuid_t owner;
+
+	router = cmf_service_next(listing->net, *cursor, &owner);
+	if (!router)
+		return 0;
+
+	*cursor = router->service_id;
+	info->service_id = router->service_id;
+	info->owner = from_kuid_munged(current_user_ns(), owner);
+
+	mutex_lock(&router->lock);
+	info->filters = router->table.nr_entries;
+	info->masks = router->table.nr_groups;
+	info->waiting = router->waiting;
+	info->arrived = router->arrived;
+	info->taken = router->taken;
+	memcpy(info->refused, router->refused, sizeof(info->refused));
+	mutex_unlock(&router->lock);
+
+	cmf_router_put(router);
+	return 1;
+}
+
+int cmf_list_services(struct net *net, struct cmf_list_args *args)
+{
+	struct listing listing = {
+		.net = net,
+		.args = args,
+		.record_size = sizeof(struct cmf_service_info),
+		.find = find_service,
+	};
+
+	if (args->service_id)
+		return -EINVAL;
+	return check_listing(&listing) ?: run_listing(&listing);
+}
+
+static int find_device(const struct listing *listing, u64 *cursor, union record *record)
+{
+	int ret = cmf_service_next_device(listing->net, listing->args->service_id, *cursor,
+					  &record->device);
+
+	*cursor = record->device.device;
+	return ret;
+}
+
+int cmf_list_devices(struct net *net, struct cmf_list_args *args)
+{
+	struct listing listing = {
+		.net = net,
+		.args = args,
+		.record_size = sizeof(struct cmf_device_info),
+		.find = find_device,
+	};
+
+	return check_listing(&listing) ?: run_listing(&listing);
+}
+
+/* Under the lock of the router's members. @info is zeroed. */
+static void describe_member(const struct cmf_member *member, struct cmf_member_info *info)
+{
+	const struct cmf_queue *queue = member->queue;
+	const struct cmf_key *mask = cmf_match_mask(&queue->filter);
+	const struct cmf_hold *hold = member->hold;
+
+	info->member = member->number;
+	info->pid = pid_vnr(member->pid);
+	info->uid = from_kuid_munged(current_user_ns(), member->uid);
+	info->flags = (member->share ? CMF_MEMBER_SHARE : 0) |
+		      (cmf_queue_is_parked(queue) ? CMF_MEMBER_PARKED : 0);
+	if (hold) {
+		info->flags |= CMF_MEMBER_HOLDER;
+		info->hold_ms = hold->ms;
+	}
+	if (hold && gid_valid(hold->group)) {
+		info->flags |= CMF_MEMBER_GROUP;
+		info->group = from_kgid_munged(current_user_ns(), hold->group);
+	}
+
+	info->queue = queue->number;
+	info->backlog = READ_ONCE(queue->backlog);
+	info->waiting = READ_ONCE(queue->waiting);
+	info->matched = READ_ONCE(queue->matched);
+	info->taken = READ_ONCE(queue->taken);
+	info->dropped = READ_ONCE(queue->dropped);
+
+	info->filter.flags = mask->device ? CMF_FILTER_DEVICE : 0;
+	info->filter.device = queue->filter.value.device;
+	memcpy(info->filter.value, queue->filter.value.data, CMF_MATCH_SIZE);
+	memcpy(info->filter.mask, mask->data, CMF_MATCH_SIZE);
+}
+
+static int find_member(const struct listing *listing, u64 *cursor, union record *record)
+{
+	struct xarray *members = &listing->router->members;
+	unsigned long number = min_t(u64, *cursor, U32_MAX);
+	const struct cmf_member *member;
+
+	xa_lock(members);
+	member = xa_find(members, &number, ULONG_MAX, XA_PRESENT);
+	if (member)
+		describe_member(member, &record->member);
+	xa_unlock(members);
+
+	*cursor = number;
+	return !!member;
+}
+
+int cmf_list_members(struct net *net, struct cmf_list_args *args)
+{
+	struct listing listing = {
+		.net = net,
+		.args = args,
+		.record_size = sizeof(struct cmf_member_info),
+		.find = find_member,
+	};
+
+	return run_private_listing(&listing);
+}
+
+static int find_refusal(const struct listing *listing, u64 *cursor, union record *record)
+{
+	struct cmf_router *router = listing->router;
+	bool found;
+
+	mutex_lock(&router->lock);
+	if (router->nr_refusals > CMF_MAX_REFUSALS)
+		*cursor = max(*cursor, router->nr_refusals - CMF_MAX_REFUSALS);
+	found = *cursor < router->nr_refusals;
+	if (found)
+		record->refusal = router->refusals[*cursor % CMF_MAX_REFUSALS];
+	mutex_unlock(&router->lock);
+	return found;
+}
+
+int cmf_list_refusals(struct net *net, struct cmf_list_args *args)
+{
+	struct listing listing = {
+		.net = net,
+		.args = args,
+		.record_size = sizeof(struct cmf_refusal),
+		.find = find_refusal,
+	};
+
+	return run_private_listing(&listing);
+}
+
+int cmf_explain(struct net *net, struct cmf_explain_args *args)
+{
+	struct cmf_key key = { .device = args->device };
+	struct cmf_router *router;
+	struct cmf_queue *queue;
+
+	if (args->reserved)
+		return -EINVAL;
+	router = cmf_service_inspect(net, args->service_id);
+	if (IS_ERR(router))
+		return PTR_ERR(router);
+
+	memcpy(key.data, args->data, CMF_MATCH_SIZE);
+	memset(&args->member, 0, sizeof(args->member));
+
+	mutex_lock(&router->lock);
+	queue = cmf_router_lookup(router, &key);
+	if (queue) {
+		xa_lock(&router->members);
+		describe_member(cmf_queue_first_member(queue), &args->member);
+		xa_unlock(&router->members);
+	}
+	mutex_unlock(&router->lock);
+
+	cmf_router_put(router);
+	return queue ? 0 : -ENOENT;
+}

@@ -1,0 +1,404 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * The ioctls. Whatever a call hands over, it first writes out and only then makes
+ * final, so a bad pointer loses nothing.
+ */
+#include <linux/file.h>
+#include <linux/nospec.h>
+#include <linux/nsproxy.h>
+#include <linux/uaccess.h>
+
+#include "file.h"
+#include "inspect.h"
+#include "outgoing.h"
+
+/* Sizes that add up without padding are the same for 32-bit callers. */
+static_assert(sizeof(struct cmf_ip_header) == CMF_IP_HEADER_SIZE);
+static_assert(sizeof(struct cmf_address) == 24);
+static_assert(sizeof(struct cmf_filter) == 192);
+static_assert(sizeof(struct cmf_message) == 248);
+static_assert(sizeof(struct cmf_route) == 104);
+static_assert(sizeof(struct cmf_service_info) == 232);
+static_assert(sizeof(struct cmf_device_info) == 72);
+static_assert(sizeof(struct cmf_member_info) == 256);
+static_assert(sizeof(struct cmf_refusal) == 152);
+static_assert(sizeof(struct cmf_listen_args) == 232);
+static_assert(sizeof(struct cmf_resolve_args) == 72);
+static_assert(sizeof(struct cmf_request) == 360);
+static_assert(sizeof(struct cmf_send_args) == 256);
+static_assert(sizeof(struct cmf_step_args) == 8);
+static_assert(sizeof(struct cmf_end_args) == 232);
+static_assert(sizeof(struct cmf_event) == 264);
+static_assert(sizeof(struct cmf_query_args) == 184);
+static_assert(sizeof(struct cmf_qp_attr_args) == 152);
+static_assert(sizeof(struct cmf_list_args) == 40);
+static_assert(sizeof(struct cmf_explain_args) == 368);
+
+static_assert(CMF_REQUEST_SIZE == IB_CM_REQ_PRIVATE_DATA_SIZE);
+static_assert(CMF_REPLY_SIZE == IB_CM_REP_PRIVATE_DATA_SIZE);
+static_assert(CMF_REJECT_SIZE == IB_CM_REJ_PRIVATE_DATA_SIZE);
+static_assert(CMF_DISCONNECT_SIZE == IB_CM_DREQ_PRIVATE_DATA_SIZE);
+static_assert(CMF_DATAGRAM_REQUEST_SIZE == IB_CM_SIDR_REQ_PRIVATE_DATA_SIZE);
+static_assert(CMF_DATAGRAM_REPLY_SIZE == IB_CM_SIDR_REP_PRIVATE_DATA_SIZE);
+
+struct call {
+	struct file *file;
+	struct cmf_endpoint *endpoint;
+	void __user *user;
+	size_t size;
+	union {
+		struct cmf_listen_args listen;
+		struct cmf_resolve_args resolve;
+		struct cmf_request request;
+		struct cmf_send_args send;
+		struct cmf_step_args step;
+		struct cmf_end_args end;
+		struct cmf_event event;
+		struct cmf_query_args query;
+		struct cmf_qp_attr_args qp_attr;
+		struct cmf_list_args list;
+		struct cmf_explain_args explain;
+	} args;
+};
+
+static struct net *caller_net(void)
+{
+	return current->nsproxy->net_ns;
+}
+
+static int respond(struct call *call)
+{
+	return copy_to_user(call->user, &call->args, call->size) ? -EFAULT : 0;
+}
+
+static int wait_until_ready(struct call *call)
+{
+	struct cmf_endpoint *endpoint = call->endpoint;
+
+	if (call->file->f_flags & O_NONBLOCK)
+		return cmf_endpoint_poll(endpoint) ? 0 : -EAGAIN;
+	return wait_event_interruptible(endpoint->wait, cmf_endpoint_poll(endpoint));
+}
+
+static bool begin_forming(struct cmf_endpoint *endpoint)
+{
+	return cmpxchg(&endpoint->kind, CMF_BLANK, CMF_FORMING) == CMF_BLANK;
+}
+
+static int become_member(struct call *call, enum cmf_kind kind)
+{
+	struct cmf_endpoint *endpoint = call->endpoint;
+	struct cmf_listener *listener;
+	int ret;
+
+	if (!begin_forming(endpoint))
+		return -EBADFD;
+
+	listener = cmf_listener_create(&call->args.listen, kind == CMF_HOLDER, caller_net(),
+				       &endpoint->wait);
+	ret = PTR_ERR_OR_ZERO(listener);
+	if (!ret || ret == -EEXIST || ret == -ENOTUNIQ)
+		ret = respond(call) ?: ret;
+
+	if (!ret)
+		endpoint->listener = listener;
+	else if (!IS_ERR(listener))
+		cmf_listener_destroy(listener);
+	cmf_endpoint_publish(endpoint, ret ? CMF_BLANK : kind);
+	return ret;
+}
+
+static int ioctl_listen(struct call *call)
+{
+	return become_member(call, CMF_LISTENER);
+}
+
+static int ioctl_hold(struct call *call)
+{
+	return become_member(call, CMF_HOLDER);
+}
+
+static int ioctl_resolve(struct call *call)
+{
+	struct cmf_endpoint *endpoint = call->endpoint;
+	struct cmf_conn *conn;
+
+	if (!begin_forming(endpoint))
+		return -EBADFD;
+
+	conn = cmf_outgoing_create(&call->args.resolve, caller_net(), &endpoint->wait);
+	if (!IS_ERR(conn))
+		endpoint->conn = conn;
+	cmf_endpoint_publish(endpoint, IS_ERR(conn) ? CMF_BLANK : CMF_OUTGOING);
+	return PTR_ERR_OR_ZERO(conn);
+}
+
+/* Returns -EAGAIN if there is none to report. */
+static int report_removal(struct call *call)
+{
+	struct cmf_listener *listener = call->endpoint->listener;
+	struct cmf_request *request = &call->args.request;
+	u32 removal, device;
+
+	removal = cmf_listener_next_removal(listener, &device);
+	if (!removal)
+		return -EAGAIN;
+
+	request->route = (struct cmf_route){ .device = device };
+	memset(&request->message, 0, sizeof(request->message));
+	if (respond(call))
+		return -EFAULT;
+	return cmf_listener_mark_told(listener, removal) ? -ENODEV : -EAGAIN;
+}
+
+/* Returns 0 if @endpoint has become the oldest request. */
+static int take_into(struct call *call, struct cmf_endpoint *endpoint)
+{
+	struct cmf_request *request = &call->args.request;
+	struct cmf_incoming *in;
+
+	in = cmf_listener_take(call->endpoint->listener, &endpoint->wait, request->flags);
+	if (!in)
+		return -EAGAIN;
+
+	request->route = in->conn.route;
+	request->message = in->conn.peer;
+	if (respond(call)) {
+		cmf_incoming_put_back(in);
+		return -EFAULT;
+	}
+
+	endpoint->conn = &in->conn;
+	endpoint->kind = CMF_INCOMING;
+	return 0;
+}
+
+/*
+ * Keeps one file through all tries: a file that is put is freed only on the way back
+ * to userspace, and a thread that loses every race might never get there.
+ */
+static int wait_and_take_into(struct call *call, struct cmf_endpoint *endpoint)
+{
+	int ret;
+
+	while ((ret = take_into(call, endpoint)) == -EAGAIN) {
+		cond_resched();
+		ret = wait_until_ready(call);
+		if (ret)
+			break;
+		ret = report_removal(call);
+		if (ret != -EAGAIN)
+			break;
+	}
+	return ret;
+}
+
+/* All that can fail comes before the request leaves its queue. */
+static int take_request(struct call *call)
+{
+	struct file *file;
+	int fd, ret;
+
+	fd = get_unused_fd_flags(O_CLOEXEC);
+	if (fd < 0)
+		return fd;
+
+	file = cmf_file_create(call->args.request.flags & CMF_CONN_NONBLOCK);
+	if (IS_ERR(file)) {
+		ret = PTR_ERR(file);
+		goto put_fd;
+	}
+
+	ret = wait_and_take_into(call, file->private_data);
+	if (ret)
+		goto put_file;
+	fd_install(fd, file);
+	return fd;
+
+put_file:
+	fput(file);
+put_fd:
+	put_unused_fd(fd);
+	return ret;
+}
+
+static int ioctl_take(struct call *call)
+{
+	int ret;
+
+	if (call->args.request.flags & ~(CMF_CONN_NONBLOCK | CMF_CONN_LATE_EVENTS))
+		return -EINVAL;
+
+	ret = wait_until_ready(call);
+	if (ret)
+		return ret;
+	ret = report_removal(call);
+	return ret == -EAGAIN ? take_request(call) : ret;
+}
+
+static int ioctl_event(struct call *call)
+{
+	struct cmf_conn *conn = call->endpoint->conn;
+	int ret;
+
+	if (call->args.event.reserved)
+		return -EINVAL;
+
+	do {
+		ret = wait_until_ready(call);
+		if (ret)
+			return ret;
+		ret = cmf_conn_read_event(conn, &call->args.event);
+	} while (ret == -EAGAIN);
+	if (ret)
+		return ret;
+
+	ret = respond(call);
+	if (ret)
+		cmf_conn_unread_event(conn, &call->args.event);
+	return ret;
+}
+
+static int ioctl_connect(struct call *call)
+{
+	if (call->args.send.reserved)
+		return -EINVAL;
+	return cmf_outgoing_connect(call->endpoint->conn, &call->args.send.message);
+}
+
+static int ioctl_accept(struct call *call)
+{
+	if (call->args.send.reserved)
+		return -EINVAL;
+	return cmf_conn_accept(call->endpoint->conn, &call->args.send.message);
+}
+
+static int ioctl_confirm(struct call *call)
+{
+	return call->args.step.reserved ? -EINVAL : cmf_conn_confirm(call->endpoint->conn);
+}
+
+static int ioctl_notify(struct call *call)
+{
+	return call->args.step.reserved ? -EINVAL : cmf_conn_notify(call->endpoint->conn);
+}
+
+static int ioctl_reject(struct call *call)
+{
+	struct cmf_conn *conn = call->endpoint->conn;
+	int ret = cmf_reject_check(conn, &call->args.end);
+
+	if (ret)
+		return ret;
+	if (call->endpoint->kind == CMF_INCOMING)
+		return cmf_incoming_reject(cmf_to_incoming(conn), &call->args.end);
+	return cmf_conn_reject(conn, &call->args.end);
+}
+
+static int ioctl_disconnect(struct call *call)
+{
+	return cmf_conn_disconnect(call->endpoint->conn, &call->args.end);
+}
+
+static int ioctl_query(struct call *call)
+{
+	return cmf_conn_query(call->endpoint->conn, &call->args.query) ?: respond(call);
+}
+
+static int ioctl_qp_attr(struct call *call)
+{
+	return cmf_conn_qp_attr(call->endpoint->conn, &call->args.qp_attr) ?: respond(call);
+}
+
+static int ioctl_list_services(struct call *call)
+{
+	return cmf_list_services(caller_net(), &call->args.list) ?: respond(call);
+}
+
+static int ioctl_list_devices(struct call *call)
+{
+	return cmf_list_devices(caller_net(), &call->args.list) ?: respond(call);
+}
+
+static int ioctl_list_members(struct call *call)
+{
+	return cmf_list_members(caller_net(), &call->args.list) ?: respond(call);
+}
+
+static int ioctl_list_refusals(struct call *call)
+{
+	return cmf_list_refusals(caller_net(), &call->args.list) ?: respond(call);
+}
+
+static int ioctl_explain(struct call *call)
+{
+	return cmf_explain(caller_net(), &call->args.explain) ?: respond(call);
+}
+
+struct command {
+	int (*run)(struct call *call);
+	/* Also the least that a caller may pass, as long as no structure has grown. */
+	size_t size;
+	/* A bit for each kind of endpoint that it applies to. */
+	unsigned int kinds;
+};
+
+#define CONNECTION (BIT(CMF_INCOMING) | BIT(CMF_OUTGOING))
+#define ANY_KIND UINT_MAX
+
+#define COMMAND(number, function, field, for_kinds)			\
+	[_IOC_NR(number) - CMF_IOC_BASE] = {				\
+		.run = function,					\
+		.size = sizeof_field(struct call, args.field),		\
+		.kinds = for_kinds,					\
+	}
+
+static const struct command commands[] = {
+	COMMAND(CMF_IOC_LISTEN, ioctl_listen, listen, BIT(CMF_BLANK)),
+	COMMAND(CMF_IOC_HOLD, ioctl_hold, listen, BIT(CMF_BLANK)),
+	COMMAND(CMF_IOC_RESOLVE, ioctl_resolve, resolve, BIT(CMF_BLANK)),
+	COMMAND(CMF_IOC_TAKE, ioctl_take, request, BIT(CMF_LISTENER)),
+	COMMAND(CMF_IOC_CONNECT, ioctl_connect, send, BIT(CMF_OUTGOING)),
+	COMMAND(CMF_IOC_ACCEPT, ioctl_accept, send, BIT(CMF_INCOMING)),
+	COMMAND(CMF_IOC_CONFIRM, ioctl_confirm, step, BIT(CMF_OUTGOING)),
+	COMMAND(CMF_IOC_NOTIFY, ioctl_notify, step, CONNECTION),
+	COMMAND(CMF_IOC_REJECT, ioctl_reject, end, CONNECTION),
+	COMMAND(CMF_IOC_DISCONNECT, ioctl_disconnect, end, CONNECTION),
+	COMMAND(CMF_IOC_EVENT, ioctl_event, event, CONNECTION),
+	COMMAND(CMF_IOC_QUERY, ioctl_query, query, CONNECTION),
+	COMMAND(CMF_IOC_QP_ATTR, ioctl_qp_attr, qp_attr, CONNECTION),
+	COMMAND(CMF_IOC_LIST_SERVICES, ioctl_list_services, list, ANY_KIND),
+	COMMAND(CMF_IOC_LIST_DEVICES, ioctl_list_devices, list, ANY_KIND),
+	COMMAND(CMF_IOC_LIST_MEMBERS, ioctl_list_members, list, ANY_KIND),
+	COMMAND(CMF_IOC_LIST_REFUSALS, ioctl_list_refusals, list, ANY_KIND),
+	COMMAND(CMF_IOC_EXPLAIN, ioctl_explain, explain, ANY_KIND),
+};
+
+long cmf_ioctl(struct file *file, unsigned int number, unsigned long arg)
+{
+	unsigned int index = number - _IO(CMF_IOC_TYPE, CMF_IOC_BASE);
+	const struct command *command;
+	struct call call;
+	u32 user_size;
+	int ret;
+
+	if (index >= ARRAY_SIZE(commands))
+		return -ENOTTY;
+	command = &commands[array_index_nospec(index, ARRAY_SIZE(commands))];
+
+	call.file = file;
+	call.endpoint = file->private_data;
+	call.user = (void __user *)arg;
+	call.size = command->size;
+	if (!(command->kinds & BIT(cmf_endpoint_kind(call.endpoint))))
+		return -EBADFD;
+
+	if (get_user(user_size, (u32 __user *)call.user))
+		return -EFAULT;
+	if (user_size < command->size)
+		return -EINVAL;
+	if (user_size > CMF_MAX_USER_SIZE)
+		return -E2BIG;
+	ret = copy_struct_from_user(&call.args, command->size, call.user, user_size);
+	return ret ?: command->run(&call);
+}

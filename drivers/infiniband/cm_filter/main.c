@@ -1,0 +1,95 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * ib_cm_filter: one ib_cm listen for a service ID, shared by many processes. Each
+ * connection request goes to the one whose filter matches its private data.
+ */
+#include <linux/module.h>
+
+#include "file.h"
+
+static struct ib_client cmf_client;
+
+static bool has_ib_cm(struct ib_device *ib)
+{
+	unsigned int port;
+
+	rdma_for_each_port(ib, port)
+		if (rdma_cap_ib_cm(ib, port))
+			return true;
+	return false;
+}
+
+static int cmf_add_device(struct ib_device *ib)
+{
+	struct cmf_device *device;
+
+	if (!has_ib_cm(ib))
+		return -EOPNOTSUPP;
+
+	device = cmf_services_add_device(ib);
+	if (!device)
+		return -ENOMEM;
+	ib_set_client_data(ib, &cmf_client, device);
+	return 0;
+}
+
+/* Never waits for userspace. */
+static void cmf_remove_device(struct ib_device *ib, void *device)
+{
+	cmf_services_remove_device(device);
+	cmf_conns_end_device(device);
+	cmf_device_destroy(device);
+}
+
+/*
+ * Clients are removed in reverse order, and we use symbols of ib_cm, rdma_cm and
+ * ib_uverbs, so we go first. ib_cm still works then, and programs hear from us
+ * before ib_uverbs starts to wait for them to close the device.
+ */
+static struct ib_client cmf_client = {
+	.name = "cm_filter",
+	.add = cmf_add_device,
+	.remove = cmf_remove_device,
+};
+
+static int __init cmf_init(void)
+{
+	int ret;
+
+	ret = cmf_replay_init();
+	if (ret)
+		return ret;
+	ret = cmf_conns_init();
+	if (ret)
+		goto exit_replay;
+	ret = ib_register_client(&cmf_client);
+	if (ret)
+		goto exit_conns;
+	ret = cmf_file_init();
+	if (ret)
+		goto unregister;
+	return 0;
+
+unregister:
+	ib_unregister_client(&cmf_client);
+exit_conns:
+	cmf_conns_exit();
+exit_replay:
+	cmf_replay_exit();
+	return ret;
+}
+
+/* No descriptor is open. Removing the devices ends the connections that linger. */
+static void __exit cmf_exit(void)
+{
+	cmf_file_exit();
+	ib_unregister_client(&cmf_client);
+	cmf_conns_exit();
+	cmf_replay_exit();
+}
+
+module_init(cmf_init);
+module_exit(cmf_exit);
+
+MODULE_DESCRIPTION("Route RDMA connection requests to processes by their private data");
+MODULE_LICENSE("GPL");

@@ -1,0 +1,195 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Checks where a request came from. The IP header is the peer's claim, and filters on
+ * addresses rely on it, so it is held against the interface and the routing table
+ * as rdma_cm would. ib_cm checks none of this.
+ */
+#include <linux/netdevice.h>
+#include <net/addrconf.h>
+#include <net/ip6_route.h>
+#include <net/ip_fib.h>
+#include <net/route.h>
+#include <rdma/ib_cache.h>
+
+#include "address.h"
+#include "incoming.h"
+#include "service_id.h"
+
+static bool read_header(struct cmf_incoming *in)
+{
+	const struct cmf_ip_header *header = (const struct cmf_ip_header *)in->key.data;
+	struct cmf_route *route = &in->conn.route;
+	unsigned int ip_version = header->ip_version >> 4;
+
+	/* With IPv6 disabled there is no routing table to look in. */
+	if (header->version || !(ip_version == 4 || (ip_version == 6 && ipv6_mod_enabled())))
+		return false;
+
+	cmf_address_from_wire(&route->peer, ip_version == 4, header->source);
+	cmf_address_from_wire(&route->local, ip_version == 4, header->destination);
+	route->peer.port = header->source_port;
+	route->local.port = htons(cmf_id_port(route->service_id));
+	return true;
+}
+
+static bool ipv4_is_plausible(struct net_device *netdev, __be32 local, __be32 peer)
+{
+	struct flowi4 flow = { .flowi4_oif = netdev->ifindex, .daddr = peer, .saddr = local };
+	struct net *net = dev_net(netdev);
+	struct fib_result result;
+
+	if (ipv4_is_zeronet(peer) || ipv4_is_loopback(peer) || ipv4_is_multicast(peer) ||
+	    ipv4_is_lbcast(peer) || ipv4_is_loopback(local))
+		return false;
+
+	return inet_addr_type_dev_table(net, netdev, local) == RTN_LOCAL &&
+	       !fib_lookup(net, &flow, &result, 0) && FIB_RES_DEV(result) == netdev;
+}
+
+static bool ipv6_is_plausible(struct net_device *netdev, const struct in6_addr *local,
+			      const struct in6_addr *peer)
+{
+	int type = ipv6_addr_type(peer);
+	struct rt6_info *route;
+	bool routes_back;
+
+	if (!IS_ENABLED(CONFIG_IPV6) || !(type & IPV6_ADDR_UNICAST) || (type & IPV6_ADDR_LOOPBACK))
+		return false;
+	if (ipv6_addr_loopback(local) || !ipv6_chk_addr(dev_net(netdev), local, netdev, 0))
+		return false;
+
+	route = rt6_lookup(dev_net(netdev), peer, local, netdev->ifindex, NULL,
+			   type & IPV6_ADDR_LINKLOCAL);
+	if (!route)
+		return false;
+	routes_back = route->rt6i_idev && route->rt6i_idev->dev == netdev;
+	ip6_rt_put(route);
+	return routes_back;
+}
+
+static bool header_is_plausible(const struct cmf_route *route, struct net_device *netdev)
+{
+	union cmf_sockaddr local, peer;
+
+	cmf_address_to_sockaddr(&route->local, &local);
+	cmf_address_to_sockaddr(&route->peer, &peer);
+	if (route->local.family == AF_INET)
+		return ipv4_is_plausible(netdev, local.v4.sin_addr.s_addr, peer.v4.sin_addr.s_addr);
+	return ipv6_is_plausible(netdev, &local.v6.sin6_addr, &peer.v6.sin6_addr);
+}
+
+static void set_scope(struct cmf_address *address, const struct net_device *netdev)
+{
+	union cmf_sockaddr sockaddr;
+
+	if (address->family != AF_INET6)
+		return;
+	cmf_address_to_sockaddr(address, &sockaddr);
+	if (ipv6_addr_type(&sockaddr.v6.sin6_addr) & IPV6_ADDR_LINKLOCAL)
+		address->scope_id = netdev->ifindex;
+}
+
+/* Under RCU, which keeps the interface in its namespace. */
+static enum cmf_cause check_interface(struct cmf_route *route, struct net_device *netdev,
+				      const struct net *net)
+{
+	if (!net_eq(dev_net(netdev), net))
+		return CMF_CAUSE_NAMESPACE;
+	if (!(READ_ONCE(netdev->flags) & IFF_UP))
+		return CMF_CAUSE_BAD_HEADER;
+	if (cmf_id_is_port(route->service_id) && !header_is_plausible(route, netdev))
+		return CMF_CAUSE_BAD_HEADER;
+
+	set_scope(&route->local, netdev);
+	set_scope(&route->peer, netdev);
+	return 0;
+}
+
+/* On RoCE the GID that a request was sent to is the address that it was sent to. */
+static bool header_names_gid(struct cmf_route *route, const union ib_gid *gid)
+{
+	struct cmf_address actual = { .port = route->local.port };
+	union cmf_sockaddr peer;
+
+	cmf_address_from_gid(&actual, gid);
+	if (memcmp(&actual, &route->local, sizeof(actual)))
+		return false;
+
+	/* A datagram request has no path to name the sender's GID. */
+	if (cmf_id_is_datagram(route->service_id)) {
+		union ib_gid peer_gid;
+
+		cmf_address_to_sockaddr(&route->peer, &peer);
+		rdma_ip2gid(&peer.any, &peer_gid);
+		memcpy(route->peer_gid, &peer_gid, sizeof(peer_gid));
+	}
+	return true;
+}
+
+static bool read_roce_addresses(struct cmf_incoming *in, const union ib_gid *gid)
+{
+	struct cmf_route *route = &in->conn.route;
+
+	if (cmf_id_is_port(route->service_id))
+		return read_header(in) && header_names_gid(route, gid);
+
+	cmf_address_from_gid(&route->local, gid);
+	cmf_address_from_gid(&route->peer, &in->conn.path.dgid);
+	return true;
+}
+
+static enum cmf_cause check_roce(struct cmf_incoming *in, const struct ib_gid_attr *sgid_attr,
+				 const struct net *net)
+{
+	enum cmf_cause cause = CMF_CAUSE_NAMESPACE;
+	struct net_device *netdev;
+
+	if (!sgid_attr)
+		return cause;
+
+	rcu_read_lock();
+	/* The namespace comes first: a refusal for any other cause shows the bytes. */
+	netdev = rdma_read_gid_attr_ndev_rcu(sgid_attr);
+	if (!IS_ERR(netdev) && net_eq(dev_net(netdev), net))
+		cause = read_roce_addresses(in, &sgid_attr->gid) ?
+			check_interface(&in->conn.route, netdev, net) : CMF_CAUSE_BAD_HEADER;
+	rcu_read_unlock();
+	return cause;
+}
+
+/* InfiniBand has an interface only for IP addresses: the IPoIB one that has them. */
+static enum cmf_cause check_infiniband(struct cmf_incoming *in, struct ib_device *ib,
+				       const struct net *net)
+{
+	struct cmf_route *route = &in->conn.route;
+	struct net_device *netdev;
+	union cmf_sockaddr local;
+	enum cmf_cause cause;
+
+	if (!cmf_id_is_port(route->service_id))
+		return 0;
+	if (!read_header(in))
+		return CMF_CAUSE_BAD_HEADER;
+
+	cmf_address_to_sockaddr(&route->local, &local);
+	netdev = ib_get_net_dev_by_params(ib, route->port_num, route->pkey,
+					  cmf_id_is_datagram(route->service_id) ?
+					  NULL : &in->conn.path.sgid, &local.any);
+	if (!netdev)
+		return CMF_CAUSE_BAD_HEADER;
+
+	rcu_read_lock();
+	cause = check_interface(route, netdev, net);
+	rcu_read_unlock();
+	dev_put(netdev);
+	return cause;
+}
+
+/* Fills in the route's addresses. Returns 0, or why the request must be refused. */
+enum cmf_cause cmf_check_origin(struct cmf_incoming *in, struct ib_device *ib,
+				const struct ib_gid_attr *sgid_attr, const struct net *net)
+{
+	if (rdma_protocol_roce(ib, in->conn.route.port_num))
+		return check_roce(in, sgid_attr, net);
+	return check_infiniband(in, ib, net);
+}

@@ -1,0 +1,44 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Module parameters. They may change at any time. */
+#include <linux/jiffies.h>
+#include <linux/minmax.h>
+#include <linux/moduleparam.h>
+
+#include "params.h"
+
+#define CMF_MAX_DEADLINE_SECONDS (24 * 60 * 60)
+
+static int set_deadline(const char *text, const struct kernel_param *param)
+{
+	return param_set_uint_minmax(text, param, 1, CMF_MAX_DEADLINE_SECONDS);
+}
+
+static const struct kernel_param_ops deadline_ops = {
+	.set = set_deadline,
+	.get = param_get_uint,
+};
+
+static unsigned int deadline = 15 * 60;
+module_param_cb(deadline, &deadline_ops, &deadline, 0644);
+MODULE_PARM_DESC(deadline, "Seconds that a handshake may take, 1 to 86400 (default 900)");
+
+static unsigned int max_waiting = 262144;
+module_param(max_waiting, uint, 0644);
+MODULE_PARM_DESC(max_waiting, "Requests that may wait in all queues (default 262144)");
+
+/* The deadline, as a duration in jiffies. */
+unsigned long cmf_deadline(void)
+{
+	return (unsigned long)READ_ONCE(deadline) * HZ;
+}
+
+/* A shorter time limit: none may outlast the deadline. */
+unsigned long cmf_deadline_within(unsigned int seconds)
+{
+	return min(cmf_deadline(), (unsigned long)seconds * HZ);
+}
+
+unsigned int cmf_max_waiting(void)
+{
+	return READ_ONCE(max_waiting);
+}

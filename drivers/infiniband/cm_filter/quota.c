@@ -1,0 +1,81 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * The module-wide limit on waiting requests, shared among the owners of services.
+ * Each may have fewer than are still free, so it takes at most half of what the
+ * others leave, and a newcomer always finds room.
+ */
+#include <linux/kref.h>
+#include <linux/list.h>
+#include <linux/mutex.h>
+#include <linux/slab.h>
+
+#include "params.h"
+#include "quota.h"
+
+struct cmf_quota {
+	struct kref ref;
+	struct list_head node;
+	kuid_t user;
+	atomic_t waiting;
+};
+
+/* Protects @quotas. Nothing nests inside it. */
+static DEFINE_MUTEX(quotas_lock);
+static LIST_HEAD(quotas);
+static atomic_t total_waiting;
+
+struct cmf_quota *cmf_quota_get(kuid_t user)
+{
+	struct cmf_quota *quota;
+
+	mutex_lock(&quotas_lock);
+	list_for_each_entry(quota, &quotas, node) {
+		if (uid_eq(quota->user, user)) {
+			kref_get(&quota->ref);
+			goto unlock;
+		}
+	}
+
+	quota = kzalloc(sizeof(*quota), GFP_KERNEL_ACCOUNT);
+	if (quota) {
+		kref_init(&quota->ref);
+		quota->user = user;
+		list_add(&quota->node, &quotas);
+	}
+unlock:
+	mutex_unlock(&quotas_lock);
+	return quota;
+}
+
+static void quota_release(struct kref *ref)
+{
+	struct cmf_quota *quota = container_of(ref, struct cmf_quota, ref);
+
+	list_del(&quota->node);
+	kfree(quota);
+}
+
+void cmf_quota_put(struct cmf_quota *quota)
+{
+	mutex_lock(&quotas_lock);
+	kref_put(&quota->ref, quota_release);
+	mutex_unlock(&quotas_lock);
+}
+
+/* Arrivals at different services may pass together, one for each processor at most. */
+bool cmf_quota_has_room(const struct cmf_quota *quota)
+{
+	return (u64)atomic_read(&quota->waiting) + atomic_read(&total_waiting) < cmf_max_waiting();
+}
+
+void cmf_quota_charge(struct cmf_quota *quota)
+{
+	atomic_inc(&quota->waiting);
+	atomic_inc(&total_waiting);
+}
+
+void cmf_quota_uncharge(struct cmf_quota *quota)
+{
+	atomic_dec(&quota->waiting);
+	atomic_dec(&total_waiting);
+}
