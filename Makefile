@@ -33,7 +33,7 @@ selftests: tools $(TEST_PROGRAMS)
 
 ## module: build only the module, against KDIR=directory or K=guest-kernel
 module:
-	$(Q)[ -e Kbuild ] || exit 0; kdir=$$($(find_kdir)) && \
+	$(Q)kdir=$$($(find_kdir)) && \
 	tools/vm/build-module "$$kdir" $(BUILD)/module $(MODULE_SOURCES) -- $(KBUILD_ARGS)
 
 ## clean: remove the build tree, but not the cached kernels

@@ -68,7 +68,7 @@ def environment_script(settings: Settings, index: int) -> str:
     private = {
         "VM_DIRECTORY": os.getcwd(),
         "VM_OVERLAY": "yes" if settings.overlay else "",
-        "VM_LOAD_MODULE": "yes" if settings.load_module and (SOURCE / "Kbuild").exists() else "",
+        "VM_LOAD_MODULE": "yes" if settings.load_module else "",
         "VM_INTERACTIVE": f"rows {rows} cols {columns}" if settings.interactive else "",
     }
     lines = [f"export {name}={shlex.quote(value)}"
