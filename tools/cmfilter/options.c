@@ -32,6 +32,7 @@ static const struct option known_options[] = {
 	{ "retry", no_argument, NULL, OPT_RETRY },
 	{ "for", required_argument, NULL, OPT_FOR },
 	{ "group", required_argument, NULL, OPT_GROUP },
+	{ "pin", no_argument, NULL, OPT_PIN },
 	{ "json", no_argument, NULL, OPT_JSON },
 	{ "help", no_argument, NULL, OPT_HELP },
 	{}

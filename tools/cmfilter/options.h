@@ -31,6 +31,7 @@ enum option_bit {
 	OPT_GROUP	= 1 << 27,
 	OPT_JSON	= 1 << 28,
 	OPT_HELP	= 1 << 29,
+	OPT_PIN		= 1 << 30,
 
 	OPT_SERVICE	= OPT_PORT | OPT_UDP | OPT_JOB | OPT_SID,
 	OPT_FILTER	= OPT_MATCH | OPT_ADDR | OPT_FROM | OPT_DEV,
