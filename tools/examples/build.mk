@@ -1,0 +1,6 @@
+# SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+
+$(foreach name,echo_server echo_client, \
+	$(call program,examples/$(name),tools/examples/$(name).c,$(LIBCMFILTER) -libverbs))
+
+include $(wildcard tools/examples/*/build.mk)

@@ -1,0 +1,92 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+/* Echoes messages for the clients whose private data has the FIELDs, one client at a time. */
+#include <err.h>
+#include <errno.h>
+#include <poll.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#include <cmfilter.h>
+
+static char buffer[4096];
+
+/* Returns when the connection has ended. */
+static void echo(int conn, struct ibv_qp *qp, uint32_t lkey)
+{
+	struct ibv_sge space = { (uintptr_t)buffer, sizeof(buffer), lkey }, message = space;
+	struct ibv_recv_wr recv = { .sg_list = &space, .num_sge = 1 }, *bad_recv;
+	struct ibv_send_wr send = { .sg_list = &message, .opcode = IBV_WR_SEND }, *bad_send;
+	struct pollfd ended = { .fd = conn };
+	struct ibv_wc done;
+
+	if (cmf_init_qp(conn, qp) || ibv_post_recv(qp, &recv, &bad_recv) ||
+	    cmf_accept_qp(conn, qp, "hello", strlen("hello")))
+		return;
+
+	/* POLLHUP needs no asking for. A busier server would add a completion channel. */
+	while (!poll(&ended, 1, 1)) {
+		if (ibv_poll_cq(qp->recv_cq, 1, &done) < 1)
+			continue;
+		message.length = done.byte_len;
+		send.num_sge = done.byte_len > 0;
+		if (done.status || (done.opcode == IBV_WC_RECV ? ibv_post_send(qp, &send, &bad_send) :
+								 ibv_post_recv(qp, &recv, &bad_recv)))
+			return;
+	}
+}
+
+static void serve(int conn, struct ibv_context *device)
+{
+	struct ibv_pd *pd = ibv_alloc_pd(device);
+	struct ibv_cq *cq = ibv_create_cq(device, 1, NULL, NULL, 0);
+	struct ibv_qp_init_attr attr = {
+		.send_cq = cq, .recv_cq = cq, .qp_type = IBV_QPT_RC, .sq_sig_all = 1,
+		.cap = { .max_send_wr = 1, .max_recv_wr = 1, .max_send_sge = 1, .max_recv_sge = 1 },
+	};
+	struct ibv_qp *qp = pd && cq ? ibv_create_qp(pd, &attr) : NULL;
+	struct ibv_mr *mr = qp ? ibv_reg_mr(pd, buffer, sizeof(buffer), IBV_ACCESS_LOCAL_WRITE) : NULL;
+
+	if (!mr)
+		err(1, "cannot set up a queue pair");
+	echo(conn, qp, mr->lkey);
+	ibv_destroy_qp(qp);
+	ibv_dereg_mr(mr);
+	ibv_destroy_cq(cq);
+	ibv_dealloc_pd(pd);
+}
+
+int main(int argc, char **argv)
+{
+	struct cmf_listen_args args = {};
+	char error[CMF_ERROR_SIZE];
+	struct cmf_request request;
+	struct ibv_context *device;
+	int listener, conn;
+	uint64_t port;
+
+	if (argc < 2 || cmf_parse_number(&port, argv[1], UINT16_MAX))
+		errx(2, "usage: echo_server PORT [FIELD]...");
+	args.service_id = cmf_port_service(port);
+	for (int i = 2; i < argc; i++)
+		if (cmf_parse_field(&args.filter, args.service_id, argv[i], error))
+			errx(2, "%s", error);
+
+	listener = cmf_listen(&args, 0);
+	if (listener < 0)
+		errx(1, "cannot listen: %s", strerror(-listener));
+	puts("listening");
+	fflush(stdout);
+
+	/* ENODEV only tells that a device has gone. */
+	while ((conn = cmf_take(listener, &request, 0)) >= 0 || conn == -ENODEV) {
+		if (conn < 0)
+			continue;
+		if (!cmf_open_device(request.route.device, &device)) {
+			serve(conn, device);
+			ibv_close_device(device);
+		}
+		close(conn);
+	}
+	errx(1, "cannot take a request: %s", strerror(-conn));
+}
