@@ -1,0 +1,20 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+# The job example, once through.
+# shellcheck source=tools/selftests/support/tap.sh
+. "${0%/*}/support/tap.sh"
+# shellcheck source=tools/selftests/support/job.sh
+. "${0%/*}/support/job.sh"
+
+test_all_to_all_under_slurm() {
+	start_job 700.3 3 --value 1000
+	finish_job 700.3 3 1000
+
+	assert has_line 700.3.1.log "listening: job 700, step 3,"
+	assert has_line 700.3.2.log "received the broadcast: 1000"
+	assert_linked 700.3 0 1 2
+	assert_linked 700.3 1 0 2
+	assert_linked 700.3 2 0 1
+}
+
+tap_main
