@@ -140,8 +140,11 @@ static void conn_handle(struct cmf_conn *conn, const struct ib_cm_id *id,
 			const struct ib_cm_event *event)
 {
 	mutex_lock(&conn->lock);
-	/* Events still arrive for an id that is being destroyed. */
-	if (conn->id != id)
+	/*
+	 * Events still arrive for an id that is being destroyed. And when both ends are
+	 * on a device that is going, each must hear of that, not of the other's end.
+	 */
+	if (conn->id != id || READ_ONCE(conn->device->gone))
 		goto unlock;
 
 	if (conn->state != CMF_CONN_ENDED)

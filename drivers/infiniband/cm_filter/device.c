@@ -36,7 +36,7 @@ void cmf_device_retire(struct cmf_device *device)
 	xa_erase(&devices, device->ib->index);
 
 	spin_lock(&device->lock);
-	device->gone = true;
+	WRITE_ONCE(device->gone, true);
 	spin_unlock(&device->lock);
 }
 

@@ -15,7 +15,7 @@ struct cmf_device {
 	refcount_t refs;
 	struct completion unused;
 
-	/* Protects @conns and @gone. */
+	/* Protects @conns and @gone, which is also read without it. */
 	spinlock_t lock;
 	struct list_head conns;
 	bool gone;

@@ -39,7 +39,6 @@ struct cmf_router *cmf_router_create(u64 service_id, const struct net *net, kuid
 	cmf_parking_init(&router->parking);
 	return router;
 }
-EXPORT_SYMBOL_IF_KUNIT(cmf_router_create);
 
 static void router_release(struct kref *ref)
 {
