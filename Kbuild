@@ -2,6 +2,8 @@
 subdir-ccflags-y := -I$(src)/include/uapi -I$(src)/drivers/infiniband/cm_filter
 
 obj-m += drivers/infiniband/cm_filter/
-ifneq ($(CONFIG_KUNIT),)
+
+# Only a kernel made for testing has KUnit built in. Packages leave the suites out.
+ifeq ($(CONFIG_KUNIT),y)
 obj-m += $(if $(wildcard $(src)/kunit/Kbuild),kunit/)
 endif
