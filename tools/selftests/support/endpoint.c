@@ -7,6 +7,7 @@
 
 #include "endpoint.h"
 #include "guest.h"
+#include "inspect.h"
 #include "wait.h"
 
 struct rank_data rank_data(uint32_t rank)
@@ -167,6 +168,15 @@ int connect_with(struct cmf_resolve_args args, uint32_t rank)
 int connect_rank(uint64_t service, uint32_t rank)
 {
 	return connect_with(resolve_args(service, guest_address()), rank);
+}
+
+int connect_and_queue(uint64_t service, uint32_t rank)
+{
+	unsigned int waiting = service_info(service).waiting;
+	int conn = connect_rank(service, rank);
+
+	wait_for_waiting(service, waiting + 1);
+	return conn;
 }
 
 static void reply(int incoming, int outgoing)

@@ -50,6 +50,8 @@ int resolve_with(struct cmf_resolve_args args);
 void send_request(int conn, const void *data, size_t len);
 int connect_with(struct cmf_resolve_args args, uint32_t rank);
 int connect_rank(uint64_t service, uint32_t rank);
+/* Also waits until the request is in a queue, which fixes its place there. */
+int connect_and_queue(uint64_t service, uint32_t rank);
 
 /* Take both sides from a taken request to an established connection. */
 void establish(int incoming, int outgoing);

@@ -137,10 +137,19 @@ uint32_t device_index(const char *name)
 	return index;
 }
 
-struct extra_device plug_device(void)
+struct rxe_device first_device(void)
+{
+	struct rxe_device device = { .name = FIRST_DEVICE, .index = device_index(FIRST_DEVICE) };
+
+	snprintf(device.netdev, sizeof(device.netdev), "%s", guest_variable("VM_NETDEV"));
+	snprintf(device.address, sizeof(device.address), "%s", guest_address());
+	return device;
+}
+
+struct rxe_device plug_device(void)
 {
 	unsigned int number = shared_counters()->devices++ % 256;
-	struct extra_device device;
+	struct rxe_device device;
 
 	snprintf(device.name, sizeof(device.name), "rxe_extra%u", number);
 	snprintf(device.netdev, sizeof(device.netdev), EXTRA_NETDEV "%u", number);
@@ -151,12 +160,12 @@ struct extra_device plug_device(void)
 	return device;
 }
 
-void unplug_device(const struct extra_device *device)
+void unplug_device(const struct rxe_device *device)
 {
 	run_shell("rdma link delete %s", device->name);
 }
 
-void replug_device(struct extra_device *device)
+void replug_device(struct rxe_device *device)
 {
 	run_shell("rdma link add %s type rxe netdev %s", device->name, device->netdev);
 	device->index = device_index(device->name);

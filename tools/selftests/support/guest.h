@@ -27,19 +27,20 @@ void run_shell(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
 uint32_t device_index(const char *name);
 
-/* A further rxe device, on an interface and a subnet of its own */
-struct extra_device {
+/* An rxe device. Each that is plugged in gets an interface and a subnet of its own. */
+struct rxe_device {
 	char name[16];
 	char netdev[16];
 	char address[16];
 	uint32_t index;
 };
 
-struct extra_device plug_device(void);
+struct rxe_device first_device(void);
+struct rxe_device plug_device(void);
 /* Returns once every verbs context of the device is closed. */
-void unplug_device(const struct extra_device *device);
+void unplug_device(const struct rxe_device *device);
 /* Creates the rxe link again after unplug_device(). Its index changes. */
-void replug_device(struct extra_device *device);
+void replug_device(struct rxe_device *device);
 void recreate_first_device(void);
 
 void set_module_parameter(const char *name, unsigned int value);

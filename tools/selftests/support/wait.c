@@ -46,3 +46,8 @@ void wait_readable(int fd)
 
 	ck_assert_msg(events & POLLIN, "descriptor %d has nothing to read (poll: %#x)", fd, events);
 }
+
+void assert_quiet_for(int fd, int duration_ms)
+{
+	ck_assert_int_eq(poll_for(fd, duration_ms), 0);
+}

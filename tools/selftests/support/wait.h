@@ -8,7 +8,9 @@
 
 #include <check.h>
 
-#define WAIT_LIMIT_MS 40000
+#define WAIT_LIMIT_MS	40000
+/* The kernel counts in ticks, so its timers may seem a little early. */
+#define TIMER_SLACK_MS	50
 
 int64_t now_us(void);
 int64_t now_ms(void);
@@ -28,5 +30,6 @@ bool keep_waiting(int64_t since_ms);
 /* What poll() reports now. */
 int poll_now(int fd);
 void wait_readable(int fd);
+void assert_quiet_for(int fd, int duration_ms);
 
 #endif
