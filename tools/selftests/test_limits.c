@@ -1,0 +1,144 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+/* The backlog, the module's limit on waiting requests, and the deadline. */
+#include "support/selftest.h"
+
+#define BURST 255
+
+TEST_FIXTURE(restore_guest, restore_guest)
+
+/* How many clients ib_cm has asked to wait, with a "message receipt acknowledgment" */
+static long acknowledgments_sent(void)
+{
+	FILE *file = fopen("/sys/class/infiniband/" FIRST_DEVICE "/ports/1/cm_tx_msgs/mra", "re");
+	char line[32];
+
+	ck_assert(file && fgets(line, sizeof(line), file));
+	fclose(file);
+	return strtol(line, NULL, 10);
+}
+
+/* Both clients send their request again after about five seconds. */
+TEST(a_queued_client_is_asked_to_wait_and_a_dropped_one_comes_back)
+{
+	struct cmf_listen_args args = catch_all_args(unique_port_service());
+	long acknowledgments = acknowledgments_sent();
+	uint64_t service = args.service_id;
+	struct stock *queued, *dropped;
+	int listener, first;
+
+	args.backlog = 1;
+	listener = listen_with(args);
+	queued = stock_connect_rank(service, 0);
+	wait_for_waiting(service, 1);
+	dropped = stock_connect_rank(service, 1);
+	wait_for_refused(service, CMF_CAUSE_QUEUE_FULL, 1);
+	ck_assert(!stock_has_event(dropped));
+
+	first = take_rank(listener, 0);
+	establish_stock(take_rank(listener, 1), dropped);
+	wait_until(acknowledgments_sent() > acknowledgments);
+	establish_stock(first, queued);
+	ck_assert_int_eq(poll_now(listener), 0);
+}
+
+TEST(a_full_queue_does_not_affect_another)
+{
+	struct cmf_listen_args args = rank_args(unique_port_service(), 0);
+	uint64_t service = args.service_id;
+
+	args.backlog = 1;
+	listen_with(args);
+	connect_rank(service, 0);
+	connect_rank(service, 0);
+	wait_for_refused(service, CMF_CAUSE_QUEUE_FULL, 1);
+	assert_serves_rank(listen_to_rank(service, 1), service, 1);
+}
+
+TEST(a_burst_fits_the_default_backlog)
+{
+	uint64_t service = unique_port_service();
+	int listener = listen_to_all(service);
+	struct cmf_service_info info;
+	bool seen[BURST] = {};
+	int clients[BURST];
+
+	for (int rank = 0; rank < BURST; rank++)
+		clients[rank] = resolve_with(resolve_args(service, guest_address()));
+	for (int rank = 0; rank < BURST; rank++) {
+		struct rank_data data = rank_data(rank);
+
+		send_request(clients[rank], &data, sizeof(data));
+	}
+
+	wait_for_waiting(service, BURST);
+	info = service_info(service);
+	ck_assert_uint_eq(info.arrived, BURST);
+	ck_assert_uint_eq(info.refused[CMF_CAUSE_QUEUE_FULL], 0);
+
+	for (int i = 0; i < BURST; i++) {
+		struct cmf_request request;
+		uint32_t rank;
+
+		reject_request(take_with(listener, &request, 0));
+		rank = rank_of(&request.message);
+		ck_assert(rank < BURST && !seen[rank]);
+		seen[rank] = true;
+	}
+}
+
+TEST(an_owner_gets_half_of_the_modules_room)
+{
+	uint64_t service = unique_port_service(), other = unique_job_service();
+	int listener = listen_to_all(service);
+	int other_listener = listen_to_all(other);
+	int dropped, admitted;
+
+	set_module_parameter("max_waiting", 4);
+	connect_rank(service, 0);
+	connect_rank(service, 0);
+	wait_for_waiting(service, 2);
+
+	dropped = connect_rank(other, 1);
+	wait_for_refused(other, CMF_CAUSE_MODULE_FULL, 1);
+	ck_assert_int_eq(poll_now(dropped), 0);
+	close(dropped);
+
+	reject_request(take(listener));
+	admitted = connect_rank(other, 2);
+	establish(take_rank(other_listener, 2), admitted);
+}
+
+/* The clients are stock ones, because the module's own have the deadline too. */
+TEST(the_deadline_ends_whatever_is_not_established)
+{
+	uint64_t service = unique_port_service();
+	int listener = listen_to_all(service);
+	struct stock *established, *unconfirmed, *unanswered, *queued;
+	int kept, accepted, taken;
+
+	set_module_parameter("deadline", 2);
+	established = stock_connect_rank(service, 0);
+	kept = take(listener);
+	establish_stock(kept, established);
+
+	unconfirmed = stock_connect_rank(service, 1);
+	accepted = take(listener);
+	accept_request(accepted);
+	stock_expect(unconfirmed, RDMA_CM_EVENT_CONNECT_RESPONSE);
+
+	unanswered = stock_connect_rank(service, 2);
+	taken = take(listener);
+	queued = stock_connect_rank(service, 3);
+
+	stock_expect(unconfirmed, RDMA_CM_EVENT_REJECTED);
+	ck_assert_uint_eq(expect_last_event(accepted, CMF_EVENT_FAILED).error, ETIMEDOUT);
+	stock_expect(unanswered, RDMA_CM_EVENT_REJECTED);
+	ck_assert_uint_eq(expect_last_event(taken, CMF_EVENT_FAILED).error, ETIMEDOUT);
+	ck_assert_int_eq(cmf_reject(taken, 0, NULL, 0), -ECONNRESET);
+	stock_expect(queued, RDMA_CM_EVENT_REJECTED);
+	wait_for_refused(service, CMF_CAUSE_DEADLINE, 1);
+
+	ck_assert_int_eq(poll_now(listener), 0);
+	ck_assert_int_eq(poll_now(kept), 0);
+	ck_assert(!stock_has_event(established));
+}
