@@ -17,6 +17,7 @@ static const struct command commands[] = {
 	{ "listen", cmd_listen, "accept the requests that match a filter, and echo messages" },
 	{ "connect", cmd_connect, "send a request, and print the reply" },
 	{ "hold", cmd_hold, "keep requests waiting until their listener comes" },
+	{ "run", cmd_run, "put an unmodified RDMA program behind a filter" },
 	{ "list", cmd_list, "show services, filters and refused requests (the default)" },
 	{ "explain", cmd_explain, "tell which listener would get a request, or why none" },
 };

@@ -1,0 +1,213 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+/* The life of a channel: open, dup, close and fork. Also the lock. */
+#include <limits.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "preload.h"
+
+#define DEVICE_PATH	"/dev/infiniband/rdma_cm"
+#define BY_NUMBER	"/dev/char/"
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static int holder_cancel_state;
+
+/* A child of vfork() shares our memory but not our descriptors. */
+static _Atomic pid_t owner;
+
+/* Programs cancel their event threads, and write() and close() would let them. */
+void preload_lock(void)
+{
+	int cancel_state;
+
+	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
+	pthread_mutex_lock(&lock);
+	holder_cancel_state = cancel_state;
+}
+
+void preload_unlock(void)
+{
+	int cancel_state = holder_cancel_state;
+
+	pthread_mutex_unlock(&lock);
+	pthread_setcancelstate(cancel_state, NULL);
+}
+
+/* librdmacm tries the device's number if its name is missing. */
+static bool is_device_number(const char *number)
+{
+	char link[NAME_MAX], target[PATH_MAX] = "";
+
+	snprintf(link, sizeof(link), "/sys/dev/char/%s", number);
+	return readlink(link, target, sizeof(target) - 1) > 0 &&
+	       !strcmp(basename(target), basename(DEVICE_PATH));
+}
+
+bool channel_is_device(const char *path)
+{
+	if (!path)
+		return false;
+	if (!strncmp(path, BY_NUMBER, strlen(BY_NUMBER)))
+		return is_device_number(path + strlen(BY_NUMBER));
+	return !strcmp(path, DEVICE_PATH);
+}
+
+static void forget_descriptor(int fd)
+{
+	struct channel *channel = descriptor_channel(fd);
+
+	if (!channel)
+		return;
+	descriptor_set(fd, NULL);
+	if (--channel->descriptors)
+		return;
+
+	while (!LIST_EMPTY(&channel->ids))
+		id_free(LIST_FIRST(&channel->ids));
+	libc(close)(channel->device);
+	free(channel);
+}
+
+static int add_descriptor(int fd, struct channel *channel)
+{
+	int ret = descriptor_set(fd, channel);
+
+	if (!ret)
+		channel->descriptors++;
+	return ret;
+}
+
+/*
+ * rdma_cm refuses commands on an inherited channel, so give the child just that:
+ * the bare device. Its copies of our descriptors must go, or they would keep
+ * alive what the parent destroys.
+ */
+static void after_fork_in_child(void)
+{
+	for (int fd = descriptor_next(0, UINT_MAX); fd >= 0; fd = descriptor_next(fd, UINT_MAX)) {
+		struct channel *channel = descriptor_channel(fd);
+		bool cloexec = libc(fcntl)(fd, F_GETFD) & FD_CLOEXEC;
+		struct id *id;
+
+		/* The parent may yet answer its requests. */
+		LIST_FOREACH(id, &channel->ids, sibling)
+			id->state = ID_ENDED;
+		libc(dup3)(channel->device, fd, cloexec ? O_CLOEXEC : 0);
+		forget_descriptor(fd);
+	}
+	owner = getpid();
+	preload_unlock();
+}
+
+static void watch_for_forks(void)
+{
+	owner = getpid();
+	pthread_atfork(preload_lock, preload_unlock, after_fork_in_child);
+}
+
+static int attach_device(int fd, int device, int flags)
+{
+	struct epoll_event source = { .events = EPOLLIN, .data.u64 = DEVICE_SOURCE };
+	static uint64_t last_serial;
+	struct channel *channel;
+	int ret;
+
+	if (epoll_ctl(fd, EPOLL_CTL_ADD, device, &source) ||
+	    ((flags & O_NONBLOCK) && libc(fcntl)(fd, F_SETFL, O_NONBLOCK)))
+		return -errno;
+
+	channel = calloc(1, sizeof(*channel));
+	if (!channel)
+		return -ENOMEM;
+	channel->device = device;
+	LIST_INIT(&channel->ids);
+
+	preload_lock();
+	channel->serial = ++last_serial;
+	descriptor_make_room(device);
+	ret = add_descriptor(fd, channel);
+	preload_unlock();
+	if (ret)
+		free(channel);
+	return ret;
+}
+
+/*
+ * Every channel becomes an epoll set at once: programs hand the descriptor to
+ * their event loop, or wait on it in a thread, before they say where they listen.
+ */
+int channel_open(const char *path, int flags)
+{
+	static pthread_once_t once = PTHREAD_ONCE_INIT;
+	int fd, device, ret;
+
+	pthread_once(&once, watch_for_forks);
+	fd = epoll_create1(flags & O_CLOEXEC ? EPOLL_CLOEXEC : 0);
+	if (fd < 0)
+		return -errno;
+
+	device = libc(open)(path, O_RDWR | O_CLOEXEC | O_NONBLOCK);
+	if (device < 0) {
+		ret = -errno;
+		goto close_epoll;
+	}
+	ret = attach_device(fd, device, flags);
+	if (ret)
+		goto close_device;
+	return fd;
+
+close_device:
+	libc(close)(device);
+close_epoll:
+	libc(close)(fd);
+	return ret;
+}
+
+/* The device behind @fd if that is a channel, otherwise @fd. */
+int channel_device(int fd)
+{
+	struct channel *channel;
+
+	if (!descriptor_channel(fd))
+		return fd;
+	preload_lock();
+	channel = descriptor_channel(fd);
+	if (channel)
+		fd = channel->device;
+	preload_unlock();
+	return fd;
+}
+
+/* @to has become a copy of @from. Returns @to, or closes it and fails. */
+int channel_duplicated(int from, int to)
+{
+	struct channel *channel;
+	int ret = 0;
+
+	if (getpid() != owner)
+		return to;
+
+	preload_lock();
+	forget_descriptor(to);
+	channel = descriptor_channel(from);
+	if (channel)
+		ret = add_descriptor(to, channel);
+	preload_unlock();
+	if (!ret)
+		return to;
+	libc(close)(to);
+	return ret;
+}
+
+void channel_closing(unsigned int first, unsigned int last)
+{
+	if (descriptor_next(first, last) < 0 || getpid() != owner)
+		return;
+
+	preload_lock();
+	for (int fd = descriptor_next(first, last); fd >= 0; fd = descriptor_next(fd, last))
+		forget_descriptor(fd);
+	preload_unlock();
+}
