@@ -1,0 +1,87 @@
+# SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+# shellcheck shell=bash
+# For the tests of "cmfilter run". A tag is a number in the last four bytes.
+
+# shellcheck source=tools/selftests/support/tap.sh
+. "${BASH_SOURCE[0]%/*}/tap.sh"
+
+PORT=7471
+# More options for "cmfilter run" in serve, and for "cmfilter list".
+SERVER_OPTIONS=()
+LIST_OPTIONS=()
+
+# serve TAG COMMAND...: start a server for that tag, named serverTAG
+serve() {
+	spawn "server$1" cmfilter run --port "$PORT" --match "52:be32=$1" "${SERVER_OPTIONS[@]}" \
+		-- "${@:2}"
+}
+
+# tagged TAG COMMAND...: run a client with that tag
+tagged() {
+	cmfilter run --port "$PORT" --data "52:be32=$1" -- "${@:2}"
+}
+
+is_listening() {
+	local listing
+
+	listing=$(cmfilter list --port "$PORT" "${LIST_OPTIONS[@]}" --json 2>&1) || true
+	[[ $listing =~ \"pid\":\ ?${pid[$1]}[,}] ]] && return
+	! has_ended "$1" || fail "$1 ended without listening"
+	return 1
+}
+
+# wait_for_listeners NAME...
+wait_for_listeners() {
+	local name
+
+	for name; do
+		wait_for is_listening "$name"
+	done
+}
+
+# two_on_one_port SERVER... -- CLIENT...
+# Start two servers that each end after one client. A client must end its own
+# server and not the other. Their output is in serverN.log and clientN.log.
+two_on_one_port() {
+	local server=()
+
+	while [[ $1 != -- ]]; do
+		server+=("$1")
+		shift
+	done
+	serve 1 "${server[@]}"
+	serve 2 "${server[@]}"
+	wait_for_listeners server1 server2
+
+	spawn client2 tagged 2 "${@:2}"
+	finish client2
+	finish server2
+	refute has_ended server1
+	spawn client1 tagged 1 "${@:2}"
+	finish client1
+	finish server1
+}
+
+# both_show ROLE REGEX: the logs of both servers or both clients have such a line
+both_show() {
+	assert has_line "${1}1.log" "$2"
+	assert has_line "${1}2.log" "$2"
+}
+
+# same_trace SCENARIO [ADDRESS]
+# cm_trace must print the same with and without "cmfilter run". The holder makes
+# a real rdma_cm listen on the port fail, so the second run cannot bypass the filter.
+same_trace() {
+	local play=(cm_trace "$1" "${2:-$VM_ADDR}" "$PORT") stock filtered
+
+	stock=$("${play[@]}" 2>&1) || fail "without the preload:"$'\n'"$stock"
+	filtered=$(cmfilter hold --port "$PORT" "${LIST_OPTIONS[@]}" --match 0:str=nobody -- \
+		cmfilter run --port "$PORT" -- "${play[@]}" 2>&1) ||
+		fail "with the preload:"$'\n'"$filtered"
+	assert_traces_equal "$stock" "${filtered#holding*$'\n'}"
+}
+
+assert_traces_equal() {
+	assert_match "$1" $'\ndone$'
+	[[ $1 == "$2" ]] || fail "the traces differ:"$'\n'"$(diff <(echo "$1") <(echo "$2"))"
+}

@@ -1,0 +1,26 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+# The part of "cmfilter run" that every kernel gets: connections, migration and datagrams.
+
+# shellcheck source=tools/selftests/support/run.sh
+. "${0%/*}/support/run.sh"
+
+test_rping() {
+	two_on_one_port rping -s -p "$PORT" -v -- rping -c -p "$PORT" -a "$VM_ADDR" -C 3 -V
+	both_show server 'ping data: rdma-ping-2'
+}
+
+test_same_connection_as_rdma_cm() {
+	same_trace connect
+}
+
+test_same_migration_as_rdma_cm() {
+	same_trace migrate
+}
+
+test_same_datagrams_as_rdma_cm() {
+	LIST_OPTIONS=(--udp)
+	same_trace datagram
+}
+
+tap_main
