@@ -1,0 +1,142 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+# vm: kernels=default
+# cmfilter listen and cmfilter connect.
+# shellcheck source=tools/selftests/support/cli.sh
+. "${0%/*}/support/cli.sh"
+
+test_data_message_and_events() {
+	listener db --match 0:str=db --count 1
+	reaches db --data 0:str=db --message 'hello there'
+	assert_contains "$stdout" $'\n''echo message="hello there"'
+	finish db
+	assert_match "$(<db.log)" "^listening port=$PORT .* filter=\"--match 0:str=db\"
+request id=1 peer=$VM_ADDR:[0-9]+ local=$VM_ADDR:$PORT device=rxe0 data=6462 text=\"db\"
+established id=1
+disconnected id=1$"
+}
+
+test_no_data_is_all_zeroes() {
+	listener zero --match 0:be32=0
+	listener one --match 0:u8=1
+	assert_status 0 stock_client "$VM_ADDR" "$PORT"
+	assert_eq "$stdout" "reply: zero"
+}
+
+test_the_last_byte_and_the_longest_message() {
+	local message
+
+	printf -v message '%04096d' 7
+	listener last --match 55:u8=1
+	reaches last --data 55:u8=1 --message "$message"
+	assert_contains "$stdout" "\"$message\""
+	start job listen --job 7 --match 91:u8=1 --reply job
+	assert_status 0 cmfilter connect "$VM_HOSTNAME" --sid 0x1002434D00000007 --data 91:u8=1 \
+		--message ''
+	assert_contains "$stdout" $'reply="job"\necho message=""'
+}
+
+test_addresses_route() {
+	listener second --addr "$VM_ADDR2"
+	listener six --addr ::
+	listener source --addr "$VM_ADDR" --from "$VM_ADDR2/24" --dev rxe0
+	assert_contains "$(<source.log)" "--from ${VM_ADDR2%.*}.0/24 --addr $VM_ADDR --dev rxe0"
+	reaches source --from "$VM_ADDR2"
+	VM_ADDR=$VM_ADDR2 reaches second
+	VM_ADDR=[$VM_ADDR6] reaches six
+	assert has_line six.log "peer=\\[$VM_ADDR6\\]:"
+}
+
+test_json_and_text_escape_a_peers_bytes() {
+	local bytes=$'a\e[2J\n"\\\xff' escaped='a\x1b[2J\x0a\x22\x5c\xff'
+
+	start server listen --port "$PORT" --json --count 2 --reply "$bytes"
+	reaches "$escaped" --message "$bytes" --data "0:str=$bytes"
+	assert_contains "$stdout" "message=\"$escaped\""
+	assert_status 0 cmfilter --json connect "$VM_ADDR" --port "$PORT" --message "$bytes"
+	finish server
+	escaped=$escaped assert_json "$stdout"$'\n'"$(<server.log)" '
+		.[0].event == "established" and .[0].reply == env.escaped and
+		.[1] == {event: "echo", message: env.escaped} and
+		.[2] == {event: "listening", port: 7471, space: "tcp", sid: "0x0000000001061d2f",
+			 filter: "catch-all"} and
+		.[3].data == "611b5b324a0a225cff" and .[3].text == null and length == 9'
+}
+
+test_rejections() {
+	listener busy --match 0:u8=1 --reject
+	fails 1 "reason 28" cmfilter connect "$VM_ADDR" --port "$PORT" --data 0:u8=1
+	assert_match "$stdout" '^rejected reason=28 .* reply="busy"$'
+	wait_for_line busy.log '^rejected id=1 by=listener reason=28'
+	fails 1 "reason 8, no listener; 'cmfilter explain'" \
+		cmfilter connect "$VM_ADDR" --port "$PORT" --json
+	assert_contains "$stdout" '{"event":"rejected","reason":8,'
+	stop busy INT
+	assert_eq "$status" 0
+}
+
+has_refused() {
+	[[ $(cmfilter list --port "$PORT") == *no_match* ]]
+}
+
+test_retry() {
+	listener other --match 0:u8=1
+	spawn client cmfilter connect "$VM_ADDR" --port "$PORT" --data 0:u8=2 --retry
+	wait_for has_refused
+	listener late --match 0:u8=2 --quiet --count 1
+	finish client
+	finish late
+	assert_contains "$(<client.log)" 'reply="late"'
+	refute has_line late.log request
+	fails 1 "--timeout" cmfilter connect "$VM_ADDR" --port "$PORT" --retry --timeout 500ms
+}
+
+test_sharing_and_conflicts() {
+	listener first --match 0:u8=1 --share --count 1
+	listener second --match 0:u8=1 --share --count 1
+	fails 1 "(cmfilter) has the same filter; give both --share" \
+		cmfilter listen --port "$PORT" --match 0:u8=1
+	assert_match "$stderr" "process (${pid[first]}|${pid[second]}) "
+	fails 1 "(cmfilter) has --match 0:u8=1, which" cmfilter listen --port "$PORT" --match 1:u8=1
+	assert_status 0 stock_client "$VM_ADDR" "$PORT" --data 01 --count 2
+	finish first
+	finish second
+}
+
+test_an_assigned_service_id() {
+	start server listen --sid auto --reply auto
+	assert_match "$(<server.log)" '^listening job=[0-9]+ sid=(0x1002434d[0-9a-f]{8}) '
+	assert_status 0 "${AS_NOBODY[@]}" cmfilter connect "$VM_ADDR" --sid "${BASH_REMATCH[1]}"
+	assert_contains "$stdout" 'reply="auto"'
+	stop server
+	assert_eq "$status" 0
+}
+
+test_privileges() {
+	start raw listen --sid 0x1234 --reply raw
+	assert_status 0 cmfilter connect "$VM_ADDR" --sid 0x1234
+	fails 1 CAP_NET_RAW "${AS_NOBODY[@]}" cmfilter connect "$VM_ADDR" --sid 0x1234
+	fails 1 CAP_NET_BIND_SERVICE "${AS_NOBODY[@]}" cmfilter listen --port 80
+	fails 1 "start with 0x02" cmfilter listen --sid 0x0200000000000001
+}
+
+test_datagrams() {
+	listener dgram --udp --match 0:u8=1 --count 1
+	listener echo --udp --match 0:u8=2
+	listener busy --udp --match 0:u8=3 --reject
+	reaches dgram --udp --data 0:u8=1
+	reaches echo --udp --data 0:u8=2 --message ping
+	assert_contains "$stdout" 'echo message="ping"'
+	fails 1 "reason 28" cmfilter connect "$VM_ADDR" --port "$PORT" --udp --data 0:u8=3
+	assert_contains "$stdout" 'reply="busy"'
+	fails 1 "reason 8" cmfilter connect "$VM_ADDR" --port "$PORT" --udp
+	finish dgram
+	assert has_line dgram.log '^answered id=1$'
+}
+
+test_an_unreachable_host() {
+	fails 1 "see 'ip route'" cmfilter connect 203.0.113.1 --port "$PORT"
+	fails 1 "'rdma link' lists them, such as rxe0" cmfilter listen --port "$PORT" --dev d0
+}
+
+tap_main
