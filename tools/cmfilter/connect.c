@@ -47,7 +47,7 @@ static int start_resolving(const struct client *client)
 	/* Ends here if opening was what failed. */
 	must_open_module();
 	if (conn == -EPERM)
-		client_fail(client, "a raw service ID needs CAP_NET_RAW; run as root, or use --job");
+		client_fail(client, "a raw ID needs CAP_NET_RAW; run as root, or use --job");
 	client_fail_with(client, conn);
 }
 

@@ -35,7 +35,8 @@ static struct rdma_cm_event *next_event(const struct client *client, struct rdma
 	} while (ready < 0 && errno == EINTR);
 	if (!ready)
 		client_fail_with(client, -ETIMEDOUT);
-	check_call(client, ready < 0 || rdma_get_cm_event(id->channel, &event));
+	check_call(client, ready < 0);
+	check_call(client, rdma_get_cm_event(id->channel, &event));
 
 	if (event->event == RDMA_CM_EVENT_DEVICE_REMOVAL)
 		client_fail(client, "the RDMA device was removed");

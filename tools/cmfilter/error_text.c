@@ -13,9 +13,9 @@ const char *error_text(int error)
 	case ENOTTY:
 		return "the loaded module is older than this command; load the one built with it";
 	case EACCES:
-		return "the service belongs to another user; be that user or root, or ask for 'cmfilter hold --group'";
+		return "it belongs to another user, who can let you in with 'cmfilter hold --group'";
 	case EADDRINUSE:
-		return "a program or kernel service outside ib_cm_filter has it; 'rdma resource show cm_id' shows which";
+		return "something outside ib_cm_filter has it; see 'rdma resource show cm_id'";
 	case EADDRNOTAVAIL:
 		return "not an RDMA address; use one of an interface that 'rdma link' shows";
 	case EBADFD:
@@ -23,7 +23,7 @@ const char *error_text(int error)
 	case ECONNRESET:
 		return "the connection has already ended";
 	case EEXIST:
-		return "this filter already has a listener; give both --share, or change the filter";
+		return "the filter has a listener already; give both --share, or change the filter";
 	case EINVAL:
 		return "the module refuses a value as out of range";
 	case EMFILE:
@@ -43,7 +43,7 @@ const char *error_text(int error)
 	case ENOTUNIQ:
 		return "the filter overlaps another, and neither is the more specific";
 	case ENXIO:
-		return "the ib_cm_filter module is not loaded; as root, run 'modprobe ib_cm_filter'";
+		return "the module is not loaded; as root, run 'modprobe ib_cm_filter'";
 	case EOPNOTSUPP:
 		return "that does not apply to a datagram service; leave out --udp";
 	case EPERM:
@@ -55,7 +55,7 @@ const char *error_text(int error)
 	case EPROTOTYPE:
 		return "the client wants a type of queue pair that cmfilter does not offer";
 	case EXFULL:
-		return "the service has 64 distinct masks already; match the same bits as another filter";
+		return "it has 64 distinct masks already; match the same bits as another filter";
 	default:
 		return strerror(-error);
 	}

@@ -106,16 +106,16 @@ static void __noreturn fail_to_join(const struct cmf_listen_args *args, const ch
 	int module = must_open_module();
 
 	if (error == -EEXIST)
-		fail("cannot %s %s: %s has the same filter; give both --share, or change the filter",
-		     action, service, describe_process(args->pid));
+		fail("cannot %s %s: %s has the same filter; %s", action, service,
+		     describe_process(args->pid), "give both --share, or change the filter");
 	if (error == -ENOTUNIQ)
 		fail_overlap(module, args, action);
 	if (error == -EPERM && args->flags & CMF_LISTEN_GROUP)
-		fail("cannot %s %s: --group is for the service's owner, and a low port or a raw ID needs CAP_NET_BIND_SERVICE",
-		     action, service);
+		fail("cannot %s %s: --group is for the service's owner, and %s", action, service,
+		     "a low port or a raw ID needs CAP_NET_BIND_SERVICE");
 	if (error == -EPERM)
-		fail("cannot %s %s: it needs CAP_NET_BIND_SERVICE; run as root, or use --job or a port from 1024 up",
-		     action, service);
+		fail("cannot %s %s: it needs CAP_NET_BIND_SERVICE; %s", action, service,
+		     "run as root, or use --job or a port from 1024 up");
 	if (error == -EINVAL && args->service_id >> 56 == 0x02)
 		fail("cannot %s %s: ib_cm keeps IDs that start with 0x02 to itself; try --sid auto",
 		     action, service);

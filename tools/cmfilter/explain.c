@@ -39,7 +39,7 @@ static void build_data(uint8_t data[CMF_MATCH_SIZE], const struct options *optio
 
 	if (options->given & (OPT_ADDR | OPT_FROM)) {
 		if (!cmf_data_offset(options->listen.service_id))
-			fail_usage("--addr and --from need --port: only its requests have addresses");
+			fail_usage("--addr and --from need --port: only ports have addresses");
 		add_address(&request, CMF_SIDE_LOCAL, &options->addr);
 		add_address(&request, CMF_SIDE_PEER, &options->from);
 	} else if (cmf_data_offset(options->listen.service_id)) {

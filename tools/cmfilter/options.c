@@ -85,7 +85,7 @@ static unsigned int collect(struct setting *settings, const struct syntax *synta
 			fail_unknown(bit, argv);
 		if (!(bit & (syntax->options | OPT_JSON)))
 			fail_misplaced(&known_options[index], syntax, argv[0]);
-		if (optarg && bit & given & ~(OPT_MATCH | OPT_DATA))
+		if (known_options[index].has_arg && bit & given & ~(OPT_MATCH | OPT_DATA))
 			fail_usage("--%s is given twice; keep one", known_options[index].name);
 		given |= bit;
 		*settings++ = (struct setting){ &known_options[index], optarg };
@@ -126,7 +126,7 @@ static void set_sid(struct cmf_listen_args *listen, const struct syntax *syntax,
 	if (!strcasecmp(text, "auto")) {
 		/* Only those that take a filter open a service. */
 		if (!(syntax->options & OPT_MATCH))
-			fail_usage("--sid auto is for listen and hold; give the ID that they print");
+			fail_usage("--sid auto is for listen and hold; give the ID they print");
 		listen->flags |= CMF_LISTEN_ASSIGN;
 		return;
 	}

@@ -157,11 +157,10 @@ void end_object(void)
 	struct level *object = &levels[--depth];
 
 	close_line();
-	if (depth) {
-		if (use_json)
-			add_json(object->name, top()->columns ? flatten(object->json) : object->json);
+	if (depth && use_json)
+		add_json(object->name, top()->columns ? flatten(object->json) : object->json);
+	if (depth)
 		return;
-	}
 	if (use_json) {
 		puts(serialize(object->json));
 		json_object_put(object->json);

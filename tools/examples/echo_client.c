@@ -61,12 +61,12 @@ static size_t exchange(int conn, struct ibv_qp *qp, size_t len)
 	struct ibv_mr *mr = ibv_reg_mr(qp->pd, &buffers, sizeof(buffers), IBV_ACCESS_LOCAL_WRITE);
 	struct ibv_sge message = { (uintptr_t)buffers.sent, len, mr ? mr->lkey : 0 };
 	struct ibv_sge space = { (uintptr_t)buffers.echo, MESSAGE_MAX, message.lkey };
-	struct ibv_send_wr send = { .sg_list = &message, .num_sge = len > 0, .opcode = IBV_WR_SEND };
+	struct ibv_send_wr send = { .sg_list = &message, .opcode = IBV_WR_SEND }, *bad_send;
 	struct ibv_recv_wr recv = { .sg_list = &space, .num_sge = 1 }, *bad_recv;
 	struct pollfd ended = { .fd = conn };
-	struct ibv_send_wr *bad_send;
 	struct ibv_wc done;
 
+	send.num_sge = len > 0;
 	if (!mr || ibv_post_recv(qp, &recv, &bad_recv) || ibv_post_send(qp, &send, &bad_send))
 		errx(1, "cannot send the message");
 	while (ibv_poll_cq(qp->recv_cq, 1, &done) < 1)

@@ -9,12 +9,14 @@
 
 #include <cmfilter.h>
 
-static char buffer[4096];
+#define SIZE 4096
+
+static char buffer[SIZE];
 
 /* Returns when the connection has ended. */
 static void echo(int conn, struct ibv_qp *qp, uint32_t lkey)
 {
-	struct ibv_sge space = { (uintptr_t)buffer, sizeof(buffer), lkey }, message = space;
+	struct ibv_sge space = { (uintptr_t)buffer, SIZE, lkey }, message = space;
 	struct ibv_recv_wr recv = { .sg_list = &space, .num_sge = 1 }, *bad_recv;
 	struct ibv_send_wr send = { .sg_list = &message, .opcode = IBV_WR_SEND }, *bad_send;
 	struct pollfd ended = { .fd = conn };
@@ -30,8 +32,10 @@ static void echo(int conn, struct ibv_qp *qp, uint32_t lkey)
 			continue;
 		message.length = done.byte_len;
 		send.num_sge = done.byte_len > 0;
-		if (done.status || (done.opcode == IBV_WC_RECV ? ibv_post_send(qp, &send, &bad_send) :
-								 ibv_post_recv(qp, &recv, &bad_recv)))
+		if (done.status != IBV_WC_SUCCESS)
+			return;
+		if (done.opcode == IBV_WC_RECV ? ibv_post_send(qp, &send, &bad_send) :
+						 ibv_post_recv(qp, &recv, &bad_recv))
 			return;
 	}
 }
@@ -45,7 +49,7 @@ static void serve(int conn, struct ibv_context *device)
 		.cap = { .max_send_wr = 1, .max_recv_wr = 1, .max_send_sge = 1, .max_recv_sge = 1 },
 	};
 	struct ibv_qp *qp = pd && cq ? ibv_create_qp(pd, &attr) : NULL;
-	struct ibv_mr *mr = qp ? ibv_reg_mr(pd, buffer, sizeof(buffer), IBV_ACCESS_LOCAL_WRITE) : NULL;
+	struct ibv_mr *mr = qp ? ibv_reg_mr(pd, buffer, SIZE, IBV_ACCESS_LOCAL_WRITE) : NULL;
 
 	if (!mr)
 		err(1, "cannot set up a queue pair");

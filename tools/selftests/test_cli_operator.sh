@@ -110,8 +110,8 @@ test_explain() {
 	assert_status 0 cmfilter explain --port "$PORT" --data 0:be32=18 --addr "$VM_ADDR2"
 	assert_match "$stdout" "^match .* outcome=queued .* pid=${pid[placed]} "
 	assert_status 1 cmfilter explain --port "$PORT" --data 0:le32=17
-	assert_match "$stdout" "^miss [^"$'\n'"]*
-  nearest [^"$'\n'"]* filter=\"--match 0:be32=17\"
+	assert_match "$stdout" "^miss [ -~]*
+  nearest [ -~]* filter=\"--match 0:be32=17\"
     differs part=data offset=0 want=00 mask=ff got=11
     differs part=data offset=3 want=11 mask=ff got=00
     hint text=\"bytes 0 to 3 match in the other byte order"

@@ -153,7 +153,7 @@ TEST(listen_grants_no_more_reads_than_the_device_can)
 
 	expect_line(server, "listening");
 	conn = resolve_with(resolve_args(SERVICE, guest_address()));
-	ck_assert_int_eq(ibv_query_device(queue_pair_for(conn, IBV_QPT_RC)->qp->context, &device), 0);
+	ck_assert(!ibv_query_device(queue_pair_for(conn, IBV_QPT_RC)->qp->context, &device));
 	request.initiator_depth = UINT8_MAX;
 	request.responder_resources = 3;
 	ck_assert_int_eq(cmf_connect(conn, &request), 0);
@@ -166,9 +166,10 @@ TEST(listen_grants_no_more_reads_than_the_device_can)
 TEST(connect_tells_when_the_server_leaves_without_an_echo)
 {
 	int listener = listen_to_all(SERVICE), conn;
-	struct command client = start("cmfilter connect $VM_ADDR --job " JOB " --message hi; echo =$?");
 	struct queue_pair *pair;
+	struct command client;
 
+	client = start("cmfilter connect $VM_ADDR --job " JOB " --message hi; echo =$?");
 	conn = take(listener);
 	pair = queue_pair_for(conn, IBV_QPT_UC);
 	ck_assert_int_eq(cmf_accept_qp(conn, pair->qp, NULL, 0), -EPROTOTYPE);
@@ -229,7 +230,7 @@ TEST(list_shows_each_of_many_filters_once)
 
 		if (!field)
 			continue;
-		ck_assert_int_eq(cmf_parse_field(&filter, SERVICE, field + strlen("--match "), NULL), 0);
+		ck_assert(!cmf_parse_field(&filter, SERVICE, field + strlen("--match "), NULL));
 		memcpy(&rank, filter.value, sizeof(rank));
 		rank = be32toh(rank);
 		ck_assert(rank < count && !seen[rank]);

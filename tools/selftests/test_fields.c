@@ -207,7 +207,8 @@ static struct cmf_filter random_filter(uint64_t service, unsigned int *seed)
 
 TEST(random_filters_survive_writing_and_reading)
 {
-	static const char plain[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-:=/";
+	static const char plain[] =
+		"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789._-:=/";
 	unsigned int seed = 1;
 
 	for (int round = 0; round < ROUNDS; round++) {
@@ -217,7 +218,8 @@ TEST(random_filters_survive_writing_and_reading)
 		size_t offset = 0;
 
 		while (cmf_format_field(&filter, service, &offset, text))
-			if (text[strspn(text, plain)] || cmf_parse_field(&again, service, text, NULL))
+			if (text[strspn(text, plain)] ||
+			    cmf_parse_field(&again, service, text, NULL))
 				ck_abort_msg("round %d wrote %s", round, text);
 		ck_assert_msg(!memcmp(&filter, &again, sizeof(filter)), "round %d", round);
 	}
@@ -244,7 +246,8 @@ TEST(addresses_are_read_as_typed)
 		char text[CMF_ADDRESS_SIZE];
 		unsigned int bits;
 
-		ck_assert_msg(!cmf_parse_address(&address, &bits, rows[i].text), "%s", rows[i].text);
+		ck_assert_msg(!cmf_parse_address(&address, &bits, rows[i].text), "%s",
+			      rows[i].text);
 		ck_assert_str_eq(cmf_format_address(&address, text), rows[i].written);
 		ck_assert_uint_eq(bits, rows[i].bits);
 	}
@@ -253,8 +256,8 @@ TEST(addresses_are_read_as_typed)
 TEST(bad_addresses_are_refused)
 {
 	static const char *const malformed[] = {
-		"", "10.1", "192.0.2.256", "192.0.2.1.5", "192.0.2.", "192.0.2.1:7471", "[::1", "::g",
-		"[::1]:7471", "192.0.2.0/24",
+		"", "10.1", "192.0.2.256", "192.0.2.1.5", "192.0.2.", "192.0.2.1:7471",
+		"[::1", "::g", "[::1]:7471", "192.0.2.0/24",
 	};
 	struct cmf_address address;
 	unsigned int bits;
@@ -289,7 +292,9 @@ TEST(socket_addresses_keep_port_and_scope)
 
 TEST(a_network_takes_its_place_in_the_header)
 {
-	const struct cmf_ip_header value = { .ip_version = 0x40, .source = { [12] = 192, 0, 2, 128 } };
+	const struct cmf_ip_header value = {
+		.ip_version = 0x40, .source = { [12] = 192, 0, 2, 128 }
+	};
 	const struct cmf_ip_header mask = {
 		.ip_version = 0xf0, .source = { [12] = 0xff, 0xff, 0xff, 0x80 }
 	};
