@@ -2,5 +2,3 @@
 
 $(foreach name,echo_server echo_client, \
 	$(call program,examples/$(name),tools/examples/$(name).c,$(LIBCMFILTER) -libverbs))
-
-include $(wildcard tools/examples/*/build.mk)
