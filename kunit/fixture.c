@@ -51,8 +51,9 @@ struct cmf_listener *try_listen(struct kunit *test, struct cmf_listen_args *args
 {
 	struct cmf_listener *listener = cmf_listener_create(args, holder, &init_net, &fixture_wait);
 
-	if (!IS_ERR(listener))
-		KUNIT_ASSERT_EQ(test, kunit_add_action_or_reset(test, destroy_listener, listener), 0);
+	if (IS_ERR(listener))
+		return listener;
+	KUNIT_ASSERT_EQ(test, kunit_add_action_or_reset(test, destroy_listener, listener), 0);
 	return listener;
 }
 

@@ -229,7 +229,7 @@ static void a_holder_keeps_requests_from_the_catch_all(struct kunit *test)
 static void the_longest_hold_counts(struct kunit *test)
 {
 	struct cmf_listener *brief = HOLD(test, .filter = FILTER(0, "a"), .hold_ms = 1);
-	struct cmf_listener *patient = HOLD(test, .filter = FILTER(0, "a"), .hold_ms = LONG_HOLD_MS);
+	struct cmf_listener *slow = HOLD(test, .filter = FILTER(0, "a"), .hold_ms = LONG_HOLD_MS);
 
 	/* The later request, under a longer hold than the brief one, shows that time passed. */
 	HOLD(test, .filter = FILTER(0, "b"), .hold_ms = 100);
@@ -238,7 +238,7 @@ static void the_longest_hold_counts(struct kunit *test)
 	ASSERT_EVENTUALLY(test, refused(brief, CMF_CAUSE_HOLD_EXPIRED));
 	KUNIT_EXPECT_EQ(test, waiting(brief), 1);
 
-	close_listener(test, patient);
+	close_listener(test, slow);
 	ASSERT_EVENTUALLY(test, refused(brief, CMF_CAUSE_HOLD_EXPIRED) == 2);
 	KUNIT_EXPECT_EQ(test, waiting(brief), 0);
 }

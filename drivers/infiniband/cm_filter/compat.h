@@ -3,12 +3,13 @@
 #ifndef CMF_COMPAT_H
 #define CMF_COMPAT_H
 
+#include <linux/slab.h>
 #include <rdma/ib_cm.h>
 
-#if IS_ENABLED(CONFIG_KUNIT) && __has_include(<kunit/visibility.h>)
+#if IS_ENABLED(CONFIG_KUNIT)
 #include <kunit/visibility.h>
 #else
-#define EXPORT_SYMBOL_IF_KUNIT(symbol)
+#define EXPORT_SYMBOL_IF_KUNIT(...)
 #endif
 
 /* Has ib_cm ask the peer to wait, should it repeat its last message. */
@@ -19,6 +20,16 @@ static inline void cmf_prepare_mra(struct ib_cm_id *id)
 	ib_send_cm_mra(id, IB_CM_MRA_FLAG_DELAY | 24, NULL, 0);
 #else
 	ib_prepare_cm_mra(id);
+#endif
+}
+
+/* Charges an object to the caller's cgroup after the fact, where the kernel can. */
+static inline bool cmf_charge_to_caller(void *object)
+{
+#ifdef HAVE_KMEM_CACHE_CHARGE
+	return kmem_cache_charge(object, GFP_KERNEL);
+#else
+	return true;
 #endif
 }
 

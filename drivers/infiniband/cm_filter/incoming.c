@@ -6,6 +6,9 @@
 #include "router.h"
 #include "service_id.h"
 
+/* A cache of their own lets a request be charged to its taker's cgroup. */
+static struct kmem_cache *incoming_cache;
+
 static void incoming_ended(struct cmf_conn *conn)
 {
 	cmf_router_forget(cmf_to_incoming(conn));
@@ -16,7 +19,7 @@ static void incoming_free(struct cmf_conn *conn)
 	struct cmf_incoming *in = cmf_to_incoming(conn);
 
 	cmf_router_put(in->router);
-	kfree(in);
+	kmem_cache_free(incoming_cache, in);
 }
 
 static const struct cmf_conn_ops incoming_ops = {
@@ -29,7 +32,7 @@ struct cmf_incoming *cmf_incoming_create(struct cmf_router *router)
 	struct cmf_incoming *in;
 
 	/* A peer decides how often this happens, so a failure must not fill the log. */
-	in = kzalloc(sizeof(*in), GFP_KERNEL | __GFP_NOWARN);
+	in = kmem_cache_zalloc(incoming_cache, GFP_KERNEL | __GFP_NOWARN);
 	if (!in)
 		return NULL;
 
@@ -75,3 +78,14 @@ void cmf_incoming_close(struct cmf_incoming *in)
 	incoming_release(in, true);
 }
 EXPORT_SYMBOL_IF_KUNIT(cmf_incoming_close);
+
+int cmf_incoming_init(void)
+{
+	incoming_cache = KMEM_CACHE(cmf_incoming, 0);
+	return incoming_cache ? 0 : -ENOMEM;
+}
+
+void cmf_incoming_exit(void)
+{
+	kmem_cache_destroy(incoming_cache);
+}

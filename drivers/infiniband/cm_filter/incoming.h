@@ -36,6 +36,8 @@ static inline struct cmf_incoming *cmf_to_incoming(struct cmf_conn *conn)
 	return container_of(conn, struct cmf_incoming, conn);
 }
 
+int cmf_incoming_init(void);
+void cmf_incoming_exit(void);
 struct cmf_incoming *cmf_incoming_create(struct cmf_router *router);
 int cmf_incoming_reject(struct cmf_incoming *in, const struct cmf_end_args *args);
 void cmf_incoming_put_back(struct cmf_incoming *in);

@@ -8,6 +8,7 @@
 #include <linux/nsproxy.h>
 #include <linux/uaccess.h>
 
+#include "compat.h"
 #include "file.h"
 #include "inspect.h"
 #include "outgoing.h"
@@ -156,6 +157,7 @@ static int take_into(struct call *call, struct cmf_endpoint *endpoint)
 {
 	struct cmf_request *request = &call->args.request;
 	struct cmf_incoming *in;
+	int ret;
 
 	in = cmf_listener_take(call->endpoint->listener, &endpoint->wait, request->flags);
 	if (!in)
@@ -163,9 +165,10 @@ static int take_into(struct call *call, struct cmf_endpoint *endpoint)
 
 	request->route = in->conn.route;
 	request->message = in->conn.peer;
-	if (respond(call)) {
+	ret = cmf_charge_to_caller(in) ? respond(call) : -ENOMEM;
+	if (ret) {
 		cmf_incoming_put_back(in);
-		return -EFAULT;
+		return ret;
 	}
 
 	endpoint->conn = &in->conn;
@@ -193,7 +196,7 @@ static int wait_and_take_into(struct call *call, struct cmf_endpoint *endpoint)
 	return ret;
 }
 
-/* All that can fail comes before the request leaves its queue. */
+/* The descriptor comes first, so that running out of them leaves the queue alone. */
 static int take_request(struct call *call)
 {
 	struct file *file;

@@ -59,9 +59,12 @@ static int __init cmf_init(void)
 	ret = cmf_replay_init();
 	if (ret)
 		return ret;
-	ret = cmf_conns_init();
+	ret = cmf_incoming_init();
 	if (ret)
 		goto exit_replay;
+	ret = cmf_conns_init();
+	if (ret)
+		goto exit_incoming;
 	ret = ib_register_client(&cmf_client);
 	if (ret)
 		goto exit_conns;
@@ -74,6 +77,8 @@ unregister:
 	ib_unregister_client(&cmf_client);
 exit_conns:
 	cmf_conns_exit();
+exit_incoming:
+	cmf_incoming_exit();
 exit_replay:
 	cmf_replay_exit();
 	return ret;
@@ -85,6 +90,7 @@ static void __exit cmf_exit(void)
 	cmf_file_exit();
 	ib_unregister_client(&cmf_client);
 	cmf_conns_exit();
+	cmf_incoming_exit();
 	cmf_replay_exit();
 }
 

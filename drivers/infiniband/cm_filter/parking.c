@@ -49,10 +49,13 @@ void cmf_parking_remove(struct cmf_parking *parking, struct cmf_incoming *in)
  */
 static void choose_mask(struct cmf_parking *parking, const struct cmf_key *mask)
 {
-	if (list_empty(&parking->indexed) || parking->misses / SORT_COST > parking->count)
-		parking->mask = *mask;
-	else if (bitmap_subset(parking->mask.bits, mask->bits, CMF_KEY_BITS))
+	bool afresh = list_empty(&parking->indexed) || parking->misses / SORT_COST > parking->count;
+
+	if (!afresh && bitmap_subset(parking->mask.bits, mask->bits, CMF_KEY_BITS))
 		return;
+
+	if (afresh)
+		parking->mask = *mask;
 	else
 		bitmap_and(parking->mask.bits, parking->mask.bits, mask->bits, CMF_KEY_BITS);
 

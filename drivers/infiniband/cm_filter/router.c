@@ -10,9 +10,6 @@
 #include "service_id.h"
 #include "trace.h"
 
-/* For numbers that are changed under the lock but also read without it. */
-#define COUNT(counter, change) WRITE_ONCE(counter, (counter) + (change))
-
 enum queue_end { AT_TAIL, AT_HEAD };
 
 struct cmf_router *cmf_router_create(u64 service_id, const struct net *net, kuid_t owner)
@@ -162,8 +159,8 @@ static void queue_link(struct cmf_queue *queue, struct cmf_incoming *in, enum qu
 		list_add(&in->queue_node, &queue->requests);
 	else
 		list_add_tail(&in->queue_node, &queue->requests);
-	COUNT(queue->waiting, 1);
-	COUNT(queue->matched, 1);
+	WRITE_ONCE(queue->waiting, queue->waiting + 1);
+	WRITE_ONCE(queue->matched, queue->matched + 1);
 	router->waiting++;
 	cmf_quota_charge(router->quota);
 
@@ -178,7 +175,7 @@ static void queue_unlink(struct cmf_incoming *in)
 
 	lockdep_assert_held(&router->lock);
 	list_del(&in->queue_node);
-	COUNT(in->queue->waiting, -1);
+	WRITE_ONCE(in->queue->waiting, in->queue->waiting - 1);
 	router->waiting--;
 	cmf_quota_uncharge(router->quota);
 	in->queue = NULL;
@@ -232,7 +229,7 @@ static enum cmf_cause admit_request(struct cmf_incoming *in, struct ib_cm_id *id
 	if (!queue)
 		return CMF_CAUSE_NO_MATCH;
 	if (queue->waiting >= READ_ONCE(queue->backlog)) {
-		COUNT(queue->dropped, 1);
+		WRITE_ONCE(queue->dropped, queue->dropped + 1);
 		return CMF_CAUSE_QUEUE_FULL;
 	}
 	if (!cmf_quota_has_room(in->router->quota))
@@ -280,7 +277,7 @@ struct cmf_incoming *cmf_router_take(struct cmf_router *router, struct cmf_queue
 	dequeue(in);
 	if (cmf_conn_claim(&in->conn, owner, flags)) {
 		trace_cmf_take(&in->conn, queue->number);
-		COUNT(queue->taken, 1);
+		WRITE_ONCE(queue->taken, queue->taken + 1);
 		router->taken++;
 	} else {
 		record_early_end(in);

@@ -69,97 +69,69 @@ CMF_TRACE_CAUSES
 	__entry->service_id, __entry->device, __entry->local_comm_id, __entry->peer_comm_id
 
 TRACE_EVENT(cmf_arrive,
-	TP_PROTO(const struct cmf_incoming *in),
-	TP_ARGS(in),
-	TP_STRUCT__entry(
-		CMF_CONN_FIELDS
-		__array(u8, data, CMF_MATCH_SIZE)
-	),
-	TP_fast_assign(
-		CMF_CONN_ASSIGN(&in->conn);
-		memcpy(__entry->data, in->key.data, CMF_MATCH_SIZE);
-	),
-	TP_printk(CMF_CONN_FORMAT " data=%s", CMF_CONN_VALUES,
-		  __print_hex_str(__entry->data, CMF_MATCH_SIZE))
-);
+	    TP_PROTO(const struct cmf_incoming *in),
+	    TP_ARGS(in),
+	    TP_STRUCT__entry(CMF_CONN_FIELDS
+			     __array(u8, data, CMF_MATCH_SIZE)),
+	    TP_fast_assign(CMF_CONN_ASSIGN(&in->conn);
+			   memcpy(__entry->data, in->key.data, CMF_MATCH_SIZE);),
+	    TP_printk(CMF_CONN_FORMAT " data=%s", CMF_CONN_VALUES,
+		      __print_hex_str(__entry->data, CMF_MATCH_SIZE)));
 
 DECLARE_EVENT_CLASS(cmf_queue_class,
-	TP_PROTO(const struct cmf_conn *conn, u64 queue),
-	TP_ARGS(conn, queue),
-	TP_STRUCT__entry(
-		CMF_CONN_FIELDS
-		__field(u64, queue)
-	),
-	TP_fast_assign(
-		CMF_CONN_ASSIGN(conn);
-		__entry->queue = queue;
-	),
-	TP_printk(CMF_CONN_FORMAT " queue=%llu", CMF_CONN_VALUES, __entry->queue)
-);
+		    TP_PROTO(const struct cmf_conn *conn, u64 queue),
+		    TP_ARGS(conn, queue),
+		    TP_STRUCT__entry(CMF_CONN_FIELDS
+				     __field(u64, queue)),
+		    TP_fast_assign(CMF_CONN_ASSIGN(conn);
+				   __entry->queue = queue;),
+		    TP_printk(CMF_CONN_FORMAT " queue=%llu", CMF_CONN_VALUES, __entry->queue));
 
 DEFINE_EVENT(cmf_queue_class, cmf_match,
-	TP_PROTO(const struct cmf_conn *conn, u64 queue),
-	TP_ARGS(conn, queue)
-);
+	     TP_PROTO(const struct cmf_conn *conn, u64 queue),
+	     TP_ARGS(conn, queue));
 
 DEFINE_EVENT(cmf_queue_class, cmf_park,
-	TP_PROTO(const struct cmf_conn *conn, u64 queue),
-	TP_ARGS(conn, queue)
-);
+	     TP_PROTO(const struct cmf_conn *conn, u64 queue),
+	     TP_ARGS(conn, queue));
 
 DEFINE_EVENT(cmf_queue_class, cmf_take,
-	TP_PROTO(const struct cmf_conn *conn, u64 queue),
-	TP_ARGS(conn, queue)
-);
+	     TP_PROTO(const struct cmf_conn *conn, u64 queue),
+	     TP_ARGS(conn, queue));
 
 TRACE_EVENT(cmf_refuse,
-	TP_PROTO(const struct cmf_conn *conn, enum cmf_cause cause),
-	TP_ARGS(conn, cause),
-	TP_STRUCT__entry(
-		CMF_CONN_FIELDS
-		__field(u32, cause)
-	),
-	TP_fast_assign(
-		CMF_CONN_ASSIGN(conn);
-		__entry->cause = cause;
-	),
-	TP_printk(CMF_CONN_FORMAT " cause=%s", CMF_CONN_VALUES,
-		  __print_symbolic(__entry->cause, CMF_TRACE_CAUSES))
-);
+	    TP_PROTO(const struct cmf_conn *conn, enum cmf_cause cause),
+	    TP_ARGS(conn, cause),
+	    TP_STRUCT__entry(CMF_CONN_FIELDS
+			     __field(u32, cause)),
+	    TP_fast_assign(CMF_CONN_ASSIGN(conn);
+			   __entry->cause = cause;),
+	    TP_printk(CMF_CONN_FORMAT " cause=%s", CMF_CONN_VALUES,
+		      __print_symbolic(__entry->cause, CMF_TRACE_CAUSES)));
 
 TRACE_EVENT(cmf_establish,
-	TP_PROTO(const struct cmf_conn *conn),
-	TP_ARGS(conn),
-	TP_STRUCT__entry(
-		CMF_CONN_FIELDS
-		__field(u32, peer_qp_num)
-	),
-	TP_fast_assign(
-		CMF_CONN_ASSIGN(conn);
-		__entry->peer_qp_num = conn->peer.qp_num;
-	),
-	TP_printk(CMF_CONN_FORMAT " peer_qp_num=%u", CMF_CONN_VALUES, __entry->peer_qp_num)
-);
+	    TP_PROTO(const struct cmf_conn *conn),
+	    TP_ARGS(conn),
+	    TP_STRUCT__entry(CMF_CONN_FIELDS
+			     __field(u32, peer_qp_num)),
+	    TP_fast_assign(CMF_CONN_ASSIGN(conn);
+			   __entry->peer_qp_num = conn->peer.qp_num;),
+	    TP_printk(CMF_CONN_FORMAT " peer_qp_num=%u", CMF_CONN_VALUES, __entry->peer_qp_num));
 
 TRACE_EVENT(cmf_end,
-	TP_PROTO(const struct cmf_conn *conn),
-	TP_ARGS(conn),
-	TP_STRUCT__entry(
-		CMF_CONN_FIELDS
-		__field(u32, type)
-		__field(u32, reason)
-		__field(u32, error)
-	),
-	TP_fast_assign(
-		CMF_CONN_ASSIGN(conn);
-		__entry->type = conn->end.type;
-		__entry->reason = conn->end.reason;
-		__entry->error = conn->end.error;
-	),
-	TP_printk(CMF_CONN_FORMAT " type=%s reason=%u error=%u", CMF_CONN_VALUES,
-		  __print_symbolic(__entry->type, CMF_TRACE_EVENT_TYPES), __entry->reason,
-		  __entry->error)
-);
+	    TP_PROTO(const struct cmf_conn *conn),
+	    TP_ARGS(conn),
+	    TP_STRUCT__entry(CMF_CONN_FIELDS
+			     __field(u32, type)
+			     __field(u32, reason)
+			     __field(u32, error)),
+	    TP_fast_assign(CMF_CONN_ASSIGN(conn);
+			   __entry->type = conn->end.type;
+			   __entry->reason = conn->end.reason;
+			   __entry->error = conn->end.error;),
+	    TP_printk(CMF_CONN_FORMAT " type=%s reason=%u error=%u", CMF_CONN_VALUES,
+		      __print_symbolic(__entry->type, CMF_TRACE_EVENT_TYPES), __entry->reason,
+		      __entry->error));
 
 #endif /* CMF_TRACE_H */
 
