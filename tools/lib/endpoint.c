@@ -56,7 +56,8 @@ size_t cmf_data_offset(uint64_t service_id)
  * @open_flags: 0 or O_NONBLOCK
  *
  * A blank endpoint serves for listings and cmf_explain(). Functions that make
- * listeners, holders and connections open their own.
+ * listeners, holders and connections open their own. If the module is installed but
+ * not loaded, this has the kernel load it.
  *
  * Return: a descriptor, or a negative errno: -ENXIO if the module is not loaded.
  */
@@ -67,6 +68,10 @@ int cmf_open(int open_flags)
 	if (open_flags & ~(O_NONBLOCK | O_CLOEXEC))
 		return -EINVAL;
 	fd = open(CMF_DEVICE_PATH, O_RDWR | O_CLOEXEC | open_flags);
+	if (fd < 0 && errno == ENOENT) {
+		cmf_request_module();
+		fd = open(CMF_DEVICE_PATH, O_RDWR | O_CLOEXEC | open_flags);
+	}
 	if (fd >= 0)
 		return fd;
 	/* The ioctls give these two other meanings. */

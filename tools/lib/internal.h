@@ -47,6 +47,7 @@ static inline bool span_cut(struct span *rest, char separator, struct span *head
 	return found;
 }
 
+void cmf_request_module(void);
 int cmf_span_to_number(uint64_t *number, struct span text, uint64_t max);
 int cmf_span_to_bytes(uint8_t *bytes, size_t room, struct span text);
 

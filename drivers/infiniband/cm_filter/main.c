@@ -4,6 +4,7 @@
  * connection request goes to the one whose filter matches its private data.
  */
 #include <linux/module.h>
+#include <rdma/rdma_netlink.h>
 
 #include "file.h"
 
@@ -97,5 +98,6 @@ static void __exit cmf_exit(void)
 module_init(cmf_init);
 module_exit(cmf_exit);
 
+MODULE_ALIAS_RDMA_CLIENT("cm_filter");
 MODULE_DESCRIPTION("Route RDMA connection requests to processes by their private data");
 MODULE_LICENSE("GPL");
