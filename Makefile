@@ -24,6 +24,9 @@ all: module tools
 
 include tools/macros.mk
 include $(sort $(wildcard tools/*/build.mk)) $(sort $(wildcard tools/*/*/build.mk))
+# Last, since these deal with what the others describe.
+PACKAGING := tools/packaging
+include $(addprefix $(PACKAGING)/,manual.mk install.mk checks.mk)
 
 ## tools: build only userspace
 tools: $(TOOLS)
@@ -44,7 +47,7 @@ clean:
 ## help: show this list
 help:
 	@sed -n 's/^## //p' $(filter-out %.d,$(MAKEFILE_LIST)) | \
-		awk -F ': ' '{ printf "  %-12s %s\n", $$1, substr($$0, length($$1) + 3) }'
+		awk -F ': ' '{ printf "  %-15s %s\n", $$1, substr($$0, length($$1) + 3) }'
 	@echo 'Variables: O=build-tree V=1 CC CFLAGS CPPFLAGS LDFLAGS CROSS_COMPILE MODULE_FLAGS'
 
 .PHONY: all tools selftests module clean help

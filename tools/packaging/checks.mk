@@ -1,0 +1,65 @@
+# SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+#
+# Checks that are too slow for "make test".
+
+TEST_PACKAGES += $(DOC_PACKAGES) bash-completion man-db systemd
+
+## test-all: "test", and each of the test-* targets below
+test-all:
+	$(Q)set -e; for target in test test-clang test-cross test-newest test-deb test-install; do \
+		$(MAKE) $$target; \
+	done
+
+# Debian's kernels were configured for gcc. Undo what would give clang gcc's options.
+CLANG_FOR_GCC_KERNEL := CONFIG_CC_IS_GCC= CONFIG_CC_IS_CLANG=y \
+	CONFIG_CC_IMPLICIT_FALLTHROUGH=-Wimplicit-fallthrough CONFIG_CC_HAS_SLS= CONFIG_SLS=
+
+## test-clang: compile the module and userspace with clang, without warnings
+test-clang:
+	$(call need_packages,clang)
+	$(Q)$(submake) -s O=$(BUILD)/clang CC=clang WERROR=1 tools
+	$(Q)$(MAKE) O=$(BUILD)/clang CC=clang K=6.1 KBUILD_QUIET=-s module \
+		MODULE_FLAGS='W=1 KCFLAGS=-Werror $(CLANG_FOR_GCC_KERNEL)'
+
+# Debian's name for each architecture, and the compiler's. s390x is big-endian.
+CROSS_ARCHITECTURES := arm64 s390x
+TRIPLET_arm64 := aarch64-linux-gnu
+TRIPLET_s390x := s390x-linux-gnu
+
+## test-cross: cross-compile the module and userspace for arm64 and s390x, without warnings
+test-cross: $(CROSS_ARCHITECTURES:%=test-cross-%)
+
+test-cross-%: FORCE
+	$(call need_packages,gcc-$(TRIPLET_$*))
+	$(Q)root=$$($(PACKAGING)/cross-root $* $(filter %-dev,$(sort $(BUILD_PACKAGES)))) && \
+	$(submake) -s O=$(BUILD)/$* CROSS_COMPILE=$(TRIPLET_$*)- WERROR=1 \
+		CPPFLAGS="--sysroot=$$root" LDFLAGS="--sysroot=$$root" tools && \
+	$(MAKE) O=$(BUILD)/$* CROSS_COMPILE=$(TRIPLET_$*)- KDIR="$$root/build" module \
+		KBUILD_QUIET=-s MODULE_FLAGS='W=1 KCFLAGS=-Werror CROSS_COMPILE=$(TRIPLET_$*)-'
+
+## test-newest: build for the newest kernel in Debian's backports, and run the selftests on it
+test-newest:
+	$(call need_packages,patchelf)
+	$(Q)$(MAKE) O=$(BUILD)/newest K=newest KBUILD_QUIET=-s MODULE_FLAGS='W=1 KCFLAGS=-Werror' module
+	$(Q)$(MAKE) K=newest test
+
+# These compile inside the guest, on the kernel whose headers are quickest to read.
+INSTALL_GUEST = tools/vm/run --kernel $(or $(K),6.1) --overlay --no-module --no-build \
+	--memory 4G --timeout 7200
+INSTALL_PACKAGES = $(VM_PACKAGES) $(DOC_PACKAGES) dkms git man-db openssl systemd
+
+## test-deb: check the packages with lintian, then install and use them in a guest
+test-deb: deb
+	$(call need_packages,$(INSTALL_PACKAGES) lintian)
+	$(Q)lintian --fail-on error $(BUILD)/deb/*.changes
+	$(Q)$(INSTALL_GUEST) -- $(PACKAGING)/guest/install-deb
+
+## test-install: clone the last commit in a guest, "make install", and use the result
+test-install:
+	$(call need_packages,$(INSTALL_PACKAGES))
+	$(Q)rm -rf $(BUILD)/origin.git
+	$(Q)git init -q --bare -b main $(BUILD)/origin.git
+	$(Q)git push -q $(BUILD)/origin.git HEAD:refs/heads/main
+	$(Q)$(INSTALL_GUEST) -- $(PACKAGING)/guest/install-clone
+
+.PHONY: test-all test-clang test-cross test-newest test-deb test-install

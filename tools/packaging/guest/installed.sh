@@ -1,0 +1,88 @@
+# SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+# shellcheck shell=bash
+# What both ways of installing must give. Source this, define the cases, and call
+# "install_main". Each case builds on those before it.
+# shellcheck source=tools/selftests/support/tap.sh
+. "$CMF_SRC/tools/selftests/support/tap.sh"
+
+TAP_WAIT=300
+DEVICE=/dev/infiniband/cm_filter
+MODULES=/lib/modules/$VM_RELEASE
+
+# depmod would take many minutes to read every module of a distribution's kernel.
+keep_only_rdma_modules() {
+	local file
+
+	rm "$MODULES/kernel"
+	for file in $(cut -d : -f 1 "$MODULES/modules.dep" | grep -E '/infiniband/core/|/configfs'); do
+		install -D "$VM_KERNEL_DIR$MODULES/$file" "$MODULES/$file"
+	done
+}
+
+# From here on, only what is installed can be found.
+hide_the_build_tree() {
+	PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin
+	rm /run/modprobe.d/build-tree.conf
+}
+
+as_nobody() {
+	setpriv --reuid nobody --regid nogroup --clear-groups "$@"
+}
+
+check_nothing_is_installed() {
+	refute modprobe ib_cm_filter
+	refute type -P cmfilter
+	refute pkg-config --exists libcmfilter
+	refute man -w cmfilter
+}
+
+# check_loading PATTERN: the module's file is at a path like this
+check_loading() {
+	assert_match "$(modinfo -n ib_cm_filter)" "$1"
+	modprobe ib_cm_filter
+	assert_eq "$(stat -c %a "$DEVICE")" 666
+
+	vm_module_unload
+	as_nobody cmfilter list
+	assert test -c "$DEVICE"
+
+	vm_module_unload
+	echo ib_cm_filter >ib_cm_filter.conf
+	/lib/systemd/systemd-modules-load "$PWD/ib_cm_filter.conf"
+	assert test -c "$DEVICE"
+}
+
+# check_example DIRECTORY: build the server there, and connect to it
+check_example() {
+	# shellcheck disable=SC2046 # several flags
+	cc -o server "$1/echo_server.c" $(pkg-config --cflags --libs libcmfilter)
+	spawn server ./server 7471 0:str=db
+	wait_for_line server.log listening
+	assert_status 0 cmfilter connect "$VM_ADDR" --port 7471 --data 0:str=db --message hello
+	assert_contains "$stdout" hello
+}
+
+# An unmodified client, past a server with another filter, to an unmodified server.
+check_stock_client() {
+	spawn other cmfilter listen --port 7471 --match 0:str=other
+	spawn holder cmfilter hold --port 7471 --for 300s
+	wait_for_line other.log listening
+	wait_for_line holder.log holding
+	spawn server cmfilter run --port 7471 --match 0:u8=0 -- rping -s -p 7471
+	assert_status 0 rping -c -a "$VM_ADDR" -p 7471 -C 1 -v
+	assert_contains "$stdout" 'ping data'
+	finish server
+	refute has_line other.log request
+}
+
+check_manual() {
+	assert man -w 1 cmfilter
+	assert man -w 4 ib_cm_filter
+	assert man -w 3 cmf_listen
+}
+
+install_main() {
+	keep_only_rdma_modules
+	hide_the_build_tree
+	tap_main
+}
