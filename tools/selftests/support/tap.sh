@@ -70,7 +70,8 @@ assert_status() {
 }
 
 tap_pause() {
-	read -r -t 0.05 <>"$tap_directory/silence" || true
+	# In a subshell: bash 5.2's "read -t" can leave SIGCHLD blocked on a slow machine.
+	(read -r -t 0.05 <>"$tap_directory/silence") || true
 }
 
 # wait_for COMMAND...: until it succeeds, for up to $TAP_WAIT seconds

@@ -17,7 +17,8 @@ vm_rxe_recreate() {
 
 # vm_sleep SECONDS: without the cost of starting a program
 vm_sleep() {
-	read -r -t "$1" <>/run/vm/silence || true
+	# In a subshell: bash 5.2's "read -t" can leave SIGCHLD blocked on a slow machine.
+	(read -r -t "$1" <>/run/vm/silence) || true
 }
 
 # vm_log TEXT: write a line to the kernel log
