@@ -1,0 +1,21 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+/* The race of tools/stress. "make stress" runs it for longer. */
+// vm: timeout=600
+#include "../stress/chance.h"
+#include "../stress/race.h"
+#include "support/guest.h"
+#include "support/harness.h"
+
+TEST_FIXTURE(restore_guest, restore_guest);
+
+TEST_TIMEOUT(every_request_ends_once_at_a_matching_listener, 0)
+{
+	unsigned int round = setting("CMF_ROUND", 250);
+	struct race race = {
+		.requests_per_round = round,
+		.requests_per_death = round < 1000 ? round / 5 : 200,
+		.requests_per_removal = round < 1000 ? round / 4 : 300,
+	};
+
+	run_race(&race, setting("CMF_CONNECTIONS", 250), setting("CMF_REMOVALS", 2));
+}

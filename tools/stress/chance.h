@@ -1,0 +1,24 @@
+/* SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB */
+/* Seeded choices, and the settings that turn a quick random test into a long one. */
+#ifndef STRESS_CHANCE_H
+#define STRESS_CHANCE_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#include "../selftests/support/selftest.h"
+
+/* A number from the environment, or @otherwise */
+unsigned int setting(const char *name, unsigned int otherwise);
+/* CMF_SEED, or 1 */
+unsigned int run_seed(void);
+
+/* Each thread has its own sequence, given by the run's seed and @stream. */
+void start_random(unsigned int stream);
+unsigned int random_below(unsigned int limit);
+bool one_in(unsigned int count);
+void random_bytes(void *bytes, size_t len);
+
+#define random_element(array)	((array)[random_below(ARRAY_SIZE(array))])
+
+#endif
