@@ -1,26 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
-#include <limits.h>
 #include <stdint.h>
 #include <stdlib.h>
-
-#include <check.h>
-#include <cmfilter.h>
 
 #include "chance.h"
 
 static _Thread_local unsigned short state[3];
-
-unsigned int setting(const char *name, unsigned int otherwise)
-{
-	const char *text = getenv(name);
-	uint64_t number;
-
-	if (!text || !*text)
-		return otherwise;
-	if (cmf_parse_number(&number, text, UINT_MAX))
-		ck_abort_msg("%s must be a number, not '%s'", name, text);
-	return number;
-}
 
 unsigned int run_seed(void)
 {

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB */
-/* Seeded choices, and the settings that turn a quick random test into a long one. */
+/* Seeded choices. */
 #ifndef STRESS_CHANCE_H
 #define STRESS_CHANCE_H
 
@@ -7,9 +7,8 @@
 #include <stddef.h>
 
 #include "../selftests/support/selftest.h"
+#include "../selftests/support/setting.h"
 
-/* A number from the environment, or @otherwise */
-unsigned int setting(const char *name, unsigned int otherwise);
 /* CMF_SEED, or 1 */
 unsigned int run_seed(void);
 
