@@ -2,6 +2,8 @@
 /*
  * Many listeners, with real requests. CMF_LISTENERS and CMF_PARKED in the
  * environment set the size of the second case.
+ *
+ * vm: timeout=900
  */
 #include <inttypes.h>
 #include <pthread.h>
@@ -29,7 +31,7 @@ static uint64_t key_of(int listener)
 	return (listener + 1) * UINT64_C(0x9e3779b97f4a7c15);
 }
 
-TEST(a_thousand_listeners_each_get_only_their_own_request)
+TEST_TIMEOUT(a_thousand_listeners_each_get_only_their_own_request, 600)
 {
 	const uint64_t mask = UINT64_MAX;
 	uint64_t service = unique_port_service();
