@@ -1,0 +1,223 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+/* Several devices, and devices that come and go. */
+#include <sys/syscall.h>
+#include <sys/wait.h>
+
+#include "support/selftest.h"
+
+TEST_FIXTURE(restore_guest, restore_guest)
+
+/* Not a stock client: librdmacm would keep the device open for good. */
+static int connect_on(const struct rxe_device *device, uint64_t service, unsigned int flags)
+{
+	struct cmf_resolve_args args = resolve_args(service, device->address);
+
+	args.flags = flags;
+	return connect_with(args, 0);
+}
+
+static void assert_serves_on(int listener, uint64_t service, const struct rxe_device *device)
+{
+	int outgoing = connect_on(device, service, 0);
+	int incoming = take(listener);
+
+	ck_assert_uint_eq(route_of(incoming).device, device->index);
+	establish(incoming, outgoing);
+}
+
+static struct cmf_listen_args device_args(uint64_t service, uint32_t device)
+{
+	struct cmf_listen_args args = catch_all_args(service);
+
+	args.filter.flags = CMF_FILTER_DEVICE;
+	args.filter.device = device;
+	return args;
+}
+
+static void expect_removal_notice(int listener, const struct rxe_device *device)
+{
+	struct cmf_request request;
+
+	ck_assert_int_eq(cmf_take(listener, &request, 0), -ENODEV);
+	ck_assert_uint_eq(request.route.device, device->index);
+}
+
+TEST(a_service_follows_devices_as_they_come_and_go)
+{
+	uint64_t service = unique_port_service();
+	int listener = listen_to_all(service);
+	struct rxe_device device = plug_device();
+	struct cmf_device_info listed[3];
+
+	ck_assert_uint_eq(list_devices(service, listed, ARRAY_SIZE(listed)), 2);
+	ck_assert_str_eq(listed[0].name, FIRST_DEVICE);
+	ck_assert_str_eq(listed[1].name, device.name);
+	ck_assert_uint_eq(listed[1].device, device.index);
+	ck_assert_uint_eq(listed[1].error, 0);
+	assert_serves_on(listener, service, &device);
+
+	unplug_device(&device);
+	ck_assert_int_eq(poll_now(listener), POLLIN);
+	expect_removal_notice(listener, &device);
+	ck_assert_int_eq(poll_now(listener), 0);
+	ck_assert_uint_eq(list_devices(service, listed, ARRAY_SIZE(listed)), 1);
+
+	replug_device(&device);
+	assert_serves_on(listener, service, &device);
+}
+
+TEST(filters_choose_by_device)
+{
+	struct rxe_device device = plug_device();
+	uint64_t service = unique_port_service();
+	int on_first = listen_with(device_args(service, device_index(FIRST_DEVICE)));
+	int on_extra = listen_with(device_args(service, device.index));
+	int anywhere = listen_to_all(service);
+
+	assert_serves_on(on_extra, service, &device);
+	assert_serves_rank(on_first, service, 0);
+
+	unplug_device(&device);
+	expect_removal_notice(on_extra, &device);
+	expect_removal_notice(anywhere, &device);
+	ck_assert_int_eq(poll_now(on_first), 0);
+	ck_assert_int_eq(try_listen(device_args(unique_port_service(), device.index)), -ENODEV);
+}
+
+/* It must not inherit a verbs context, or it would wait for itself. */
+static pid_t start_unplugging(const struct rxe_device *device)
+{
+	pid_t child = fork_child();
+
+	if (!child) {
+		execlp("rdma", "rdma", "link", "delete", device->name, NULL);
+		_exit(EXIT_FAILURE);
+	}
+	return child;
+}
+
+TEST(removal_wakes_waiters_and_ends_when_they_let_go)
+{
+	struct rxe_device device = plug_device();
+	uint64_t service = unique_port_service();
+	int listener = listen_to_all(service);
+	int outgoing = connect_on(&device, service, 0);
+	int incoming = take(listener);
+	struct queue_pair *pair;
+	pid_t taker, unplugger;
+
+	establish(incoming, outgoing);
+	taker = fork_child();
+	if (!taker) {
+		set_blocking(listener);
+		expect_removal_notice(listener, &device);
+		_exit(0);
+	}
+	wait_until_blocked(taker, SYS_ioctl);
+
+	pair = queue_pair_for(incoming, IBV_QPT_RC);
+	unplugger = start_unplugging(&device);
+	expect_last_event(incoming, CMF_EVENT_DEVICE_REMOVED);
+	expect_success(taker);
+
+	ck_assert_int_eq(waitpid(unplugger, NULL, WNOHANG), 0);
+	queue_pair_close(pair);
+	expect_success(unplugger);
+}
+
+TEST(removal_ends_connections_at_every_stage)
+{
+	struct rxe_device device = plug_device();
+	uint64_t service = unique_port_service();
+	struct link untouched = link_at(STAGE_TAKEN);
+	int listener = listen_to_all(service);
+	int conns[10], count = 0;
+
+	conns[count++] = resolve_with(resolve_args(service, device.address));
+	for (enum stage stage = STAGE_ESTABLISHED; stage >= STAGE_TAKEN; stage--) {
+		int outgoing = connect_on(&device, service, 0), incoming = take(listener);
+
+		if (stage == STAGE_ESTABLISHED)
+			establish(incoming, outgoing);
+		if (stage == STAGE_REPLIED) {
+			accept_request(incoming);
+			expect_event(outgoing, CMF_EVENT_REPLY);
+		}
+		conns[count++] = outgoing;
+		conns[count++] = incoming;
+	}
+	conns[count++] = connect_on(&device, service, 0);
+	conns[count++] = connect_on(&device, unique_job_service(), CMF_CONN_RETRY);
+	wait_for_waiting(service, 1);
+
+	unplug_device(&device);
+	for (int i = 0; i < count; i++) {
+		expect_last_event(conns[i], CMF_EVENT_DEVICE_REMOVED);
+		ck_assert_int_eq(cmf_reject(conns[i], 0, NULL, 0), -ECONNRESET);
+	}
+	wait_for_refused(service, CMF_CAUSE_DEVICE_REMOVED, 1);
+	ck_assert_uint_eq(service_info(service).waiting, 0);
+	establish(untouched.incoming, untouched.outgoing);
+}
+
+TEST(late_events_report_removal_after_the_end)
+{
+	struct rxe_device device = plug_device();
+	int conn = connect_on(&device, unique_job_service(), CMF_CONN_LATE_EVENTS);
+	struct cmf_event event;
+
+	ck_assert_uint_eq(expect_event(conn, CMF_EVENT_REJECTED).last, 1);
+	ck_assert(!(poll_now(conn) & POLLHUP));
+	unplug_device(&device);
+
+	do {
+		ck_assert_int_eq(cmf_event(conn, &event), 0);
+	} while (event.type == CMF_EVENT_TIMEWAIT_EXIT);
+	ck_assert_uint_eq(event.type, CMF_EVENT_DEVICE_REMOVED);
+	ck_assert_uint_eq(event.last, 0);
+	ck_assert_int_eq(poll_now(conn), POLLHUP);
+}
+
+TEST(a_service_outlives_its_only_device)
+{
+	struct rxe_device first = first_device();
+	uint64_t service = unique_port_service();
+	int listener = listen_to_all(service);
+
+	recreate_first_device();
+	expect_removal_notice(listener, &first);
+	assert_serves_rank(listener, service, 0);
+}
+
+/* This port space is not reserved, and rdma_cm hears of a new device before the module. */
+TEST(a_collision_on_a_later_device_is_shown)
+{
+	uint64_t service = (uint64_t)RDMA_PS_IB << 16 | unique_port();
+	struct rxe_device device = first_device();
+	struct cmf_device_info listed;
+
+	ck_assert_ptr_nonnull(stock_listen(service, "0.0.0.0"));
+	ck_assert_int_eq(try_listen(catch_all_args(service)), -EADDRINUSE);
+
+	unplug_device(&device);
+	listen_to_all(service);
+	replug_device(&device);
+	ck_assert_uint_eq(list_devices(service, &listed, 1), 1);
+	ck_assert_uint_eq(listed.error, EADDRINUSE);
+}
+
+TEST(a_collision_on_one_device_leaves_no_listen_on_another)
+{
+	uint64_t service = (uint64_t)RDMA_PS_IB << 16 | unique_port();
+	struct rxe_device device = plug_device();
+	pid_t server = fork_child();
+
+	if (!server) {
+		ck_assert_ptr_nonnull(stock_listen(service, device.address));
+		wait_to_be_killed();
+	}
+	wait_until_blocked(server, SYS_rt_sigsuspend);
+	ck_assert_int_eq(try_listen(catch_all_args(service)), -EADDRINUSE);
+	kill_child(server);
+	ck_assert_int_eq(try_listen(catch_all_args(service)), 0);
+}
