@@ -2,12 +2,14 @@
 /*
  * The module-wide limit on waiting requests, shared among the owners of services.
  * Each may have fewer than are still free, so it takes at most half of what the
- * others leave, and a newcomer always finds room.
+ * others leave.
  */
+#include <linux/cred.h>
 #include <linux/kref.h>
 #include <linux/list.h>
 #include <linux/mutex.h>
 #include <linux/slab.h>
+#include <linux/user_namespace.h>
 
 #include "params.h"
 #include "quota.h"
@@ -24,8 +26,22 @@ static DEFINE_MUTEX(quotas_lock);
 static LIST_HEAD(quotas);
 static atomic_t total_waiting;
 
-struct cmf_quota *cmf_quota_get(kuid_t user)
+/* The subordinate users of a user namespace count as the one who made it, unless root did. */
+static kuid_t paying_user(void)
 {
+	const struct user_namespace *ns;
+	kuid_t user = current_euid();
+
+	for (ns = current_user_ns(); ns->parent; ns = ns->parent)
+		if (!uid_eq(ns->owner, GLOBAL_ROOT_UID))
+			user = ns->owner;
+	return user;
+}
+
+/* The calling user's share. */
+struct cmf_quota *cmf_quota_get(void)
+{
+	kuid_t user = paying_user();
 	struct cmf_quota *quota;
 
 	mutex_lock(&quotas_lock);

@@ -2,11 +2,11 @@
 #ifndef CMF_QUOTA_H
 #define CMF_QUOTA_H
 
-#include <linux/uidgid.h>
+#include <linux/types.h>
 
 struct cmf_quota;
 
-struct cmf_quota *cmf_quota_get(kuid_t user);
+struct cmf_quota *cmf_quota_get(void);
 void cmf_quota_put(struct cmf_quota *quota);
 bool cmf_quota_has_room(const struct cmf_quota *quota);
 void cmf_quota_charge(struct cmf_quota *quota);

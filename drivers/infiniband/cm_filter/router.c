@@ -12,7 +12,7 @@
 
 enum queue_end { AT_TAIL, AT_HEAD };
 
-struct cmf_router *cmf_router_create(u64 service_id, const struct net *net, kuid_t owner)
+struct cmf_router *cmf_router_create(u64 service_id, const struct net *net)
 {
 	struct cmf_router *router;
 
@@ -20,7 +20,7 @@ struct cmf_router *cmf_router_create(u64 service_id, const struct net *net, kuid
 	if (!router)
 		return NULL;
 
-	router->quota = cmf_quota_get(owner);
+	router->quota = cmf_quota_get();
 	if (!router->quota) {
 		kfree(router);
 		return NULL;

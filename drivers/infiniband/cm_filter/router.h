@@ -113,7 +113,7 @@ static inline struct cmf_member *cmf_queue_first_member(const struct cmf_queue *
 }
 
 /* router.c */
-struct cmf_router *cmf_router_create(u64 service_id, const struct net *net, kuid_t owner);
+struct cmf_router *cmf_router_create(u64 service_id, const struct net *net);
 void cmf_router_put(struct cmf_router *router);
 enum cmf_cause cmf_router_submit(struct cmf_incoming *in, struct ib_cm_id *id);
 void cmf_router_turn_away(struct cmf_router *router, const struct cmf_incoming *in,

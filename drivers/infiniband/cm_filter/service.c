@@ -194,7 +194,7 @@ static struct cmf_service *service_create(struct net *net, u64 id)
 		return ERR_PTR(-ENOMEM);
 
 	service->owner = current_euid();
-	service->router = cmf_router_create(id, net, service->owner);
+	service->router = cmf_router_create(id, net);
 	if (!service->router) {
 		kfree(service);
 		return ERR_PTR(-ENOMEM);
