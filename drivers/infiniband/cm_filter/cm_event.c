@@ -149,8 +149,8 @@ static void conn_handle(struct cmf_conn *conn, const struct ib_cm_id *id,
 
 	if (conn->state != CMF_CONN_ENDED)
 		on_event(conn, event);
-	if (event->event == IB_CM_TIMEWAIT_EXIT && !(conn->events & CMF_CONN_FINISHED))
-		cmf_conn_post(conn, CMF_EVENT_TIMEWAIT_EXIT);
+	if (event->event == IB_CM_TIMEWAIT_EXIT)
+		cmf_conn_leave_timewait(conn);
 unlock:
 	mutex_unlock(&conn->lock);
 }

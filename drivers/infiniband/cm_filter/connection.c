@@ -133,7 +133,7 @@ static void conn_record_end(struct cmf_conn *conn, enum cmf_event_type type, u16
 	conn_signal(conn, BIT(type) | (late_events ? 0 : CMF_CONN_FINISHED));
 }
 
-/* For an end that ib_cm knows of. An owner's close destroys the id. */
+/* For an end that ib_cm knows of. The id goes at the owner's close, or after timewait. */
 void cmf_conn_end(struct cmf_conn *conn, enum cmf_event_type type, u16 reason, int error)
 {
 	conn_record_end(conn, type, reason, error);
@@ -147,6 +147,14 @@ void cmf_conn_end(struct cmf_conn *conn, enum cmf_event_type type, u16 reason, i
 void cmf_conn_abort(struct cmf_conn *conn, enum cmf_event_type type, u16 reason, int error)
 {
 	conn_record_end(conn, type, reason, error);
+	conn_set_timer(conn, jiffies);
+}
+
+/* An idle id swallows a repeated DREQ, which ib_cm answers once the id is gone. */
+void cmf_conn_leave_timewait(struct cmf_conn *conn)
+{
+	if (!(conn->events & CMF_CONN_FINISHED))
+		cmf_conn_post(conn, CMF_EVENT_TIMEWAIT_EXIT);
 	conn_set_timer(conn, jiffies);
 }
 

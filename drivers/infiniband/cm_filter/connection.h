@@ -144,6 +144,7 @@ void cmf_conn_establish(struct cmf_conn *conn);
 void cmf_conn_start_disconnect(struct cmf_conn *conn);
 void cmf_conn_end(struct cmf_conn *conn, enum cmf_event_type type, u16 reason, int error);
 void cmf_conn_abort(struct cmf_conn *conn, enum cmf_event_type type, u16 reason, int error);
+void cmf_conn_leave_timewait(struct cmf_conn *conn);
 
 /* cm_event.c */
 int cmf_conn_handler(struct ib_cm_id *id, const struct ib_cm_event *event);
