@@ -1,0 +1,159 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+#include <arpa/inet.h>
+#include <getopt.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "bench.h"
+
+#define MAX_COUNT	(1U << 24)
+/* The default of fs.nr_open */
+#define MAX_DESCRIPTORS	(1U << 20)
+/* A prime, so that connections spread over any number of listeners */
+#define STRIDE		2654435761ULL
+
+struct options options = {
+	.address.sin_family = AF_INET,
+	.listeners = 1,
+	.in_flight = 1,
+	.mode = "",
+};
+
+static unsigned int parse_number(const char *text, unsigned int max)
+{
+	char *end;
+	unsigned long number = strtoul(text, &end, 10);
+
+	if (*end || !number || number > max)
+		errx(EXIT_FAILURE, "'%s' is not a number from 1 to %u", text, max);
+	return number;
+}
+
+static void raise_descriptor_limit(void)
+{
+	struct rlimit limit = { MAX_DESCRIPTORS, MAX_DESCRIPTORS };
+
+	must(setrlimit(RLIMIT_NOFILE, &limit));
+}
+
+void parse_options(int argc, char **argv)
+{
+	static const struct option known[] = {
+		{ "address", required_argument, NULL, 'a' },
+		{ "port", required_argument, NULL, 'p' },
+		{ "count", required_argument, NULL, 'c' },
+		{ "matches", required_argument, NULL, 'm' },
+		{ "listeners", required_argument, NULL, 'l' },
+		{ "in-flight", required_argument, NULL, 'i' },
+		{ "port-each", no_argument, NULL, 'e' },
+		{ "queue-pairs", no_argument, NULL, 'q' },
+		{}
+	};
+	int option;
+
+	while ((option = getopt_long(argc, argv, "", known, NULL)) != -1) {
+		switch (option) {
+		case 'a':
+			if (inet_pton(AF_INET, optarg, &options.address.sin_addr) != 1)
+				errx(EXIT_FAILURE, "'%s' is not an IPv4 address", optarg);
+			break;
+		case 'p':
+			options.address.sin_port = htons(parse_number(optarg, UINT16_MAX));
+			break;
+		case 'c':
+			options.count = parse_number(optarg, MAX_COUNT);
+			break;
+		case 'm':
+			options.matches = parse_number(optarg, MAX_COUNT);
+			break;
+		case 'l':
+			options.listeners = parse_number(optarg, MAX_COUNT);
+			break;
+		case 'i':
+			options.in_flight = parse_number(optarg, MAX_COUNT);
+			break;
+		case 'e':
+			options.port_each = true;
+			break;
+		case 'q':
+			options.queue_pairs = true;
+			break;
+		default:
+			exit(EXIT_FAILURE);
+		}
+	}
+	if (optind < argc)
+		options.mode = argv[optind];
+	if (!options.address.sin_addr.s_addr || !options.address.sin_port)
+		errx(EXIT_FAILURE, "give --address and --port");
+	raise_descriptor_limit();
+}
+
+bool mode_is(const char *mode)
+{
+	return !strcmp(options.mode, mode);
+}
+
+struct name name_of(unsigned int listener)
+{
+	struct name name;
+
+	for (size_t i = 0; i < sizeof(name.text); i++, listener /= 64)
+		name.text[i] = '0' + listener % 64;
+	return name;
+}
+
+/* Which listener the client's nth connection is for. */
+unsigned int listener_for(unsigned int connection)
+{
+	return connection * STRIDE % options.listeners;
+}
+
+struct sockaddr_in address_of(unsigned int listener)
+{
+	struct sockaddr_in address = options.address;
+
+	if (options.port_each)
+		address.sin_port = htons(ntohs(address.sin_port) + listener);
+	return address;
+}
+
+/*
+ * ib_cm refuses a number that the same adapter has used lately, so each side has a
+ * range of its own, and each process a part of that.
+ */
+uint32_t made_up_qp_num(enum side side)
+{
+	static uint32_t first;
+	static uint16_t used;
+
+	if (!first)
+		first = side << 22 | getpid() % 64 << 16;
+	return first + used++;
+}
+
+void report(const char *name, double value)
+{
+	printf("%s %.1f\n", name, value);
+}
+
+/* The same word as "cmfilter listen" prints. */
+void report_ready(void)
+{
+	puts("listening");
+	fflush(stdout);
+}
+
+void *allocate(size_t count, size_t size)
+{
+	return must_get(calloc(count, size));
+}
+
+int checked_result(int result, const char *call)
+{
+	if (result < 0)
+		errx(EXIT_FAILURE, "%s: %s", call, strerror(-result));
+	return result;
+}

@@ -1,0 +1,93 @@
+/* SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB */
+/*
+ * What the benchmark's programs share. Each prints its figures as "NAME VALUE"
+ * lines, and ends with an error at the first thing that goes wrong.
+ */
+#ifndef BENCH_H
+#define BENCH_H
+
+#include <err.h>
+#include <netinet/in.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <stdlib.h>
+
+/* Each program reads those that apply to it. */
+struct options {
+	/* --address and --port; the port is that of listener 0 */
+	struct sockaddr_in address;
+	/* --count: how many connections */
+	unsigned int count;
+	/* --matches: how many look-ups to meter */
+	unsigned int matches;
+	/* --listeners: how many the server has */
+	unsigned int listeners;
+	/* --in-flight: how many connections the client keeps under way */
+	unsigned int in_flight;
+	/* --port-each: rdma_cm's way, with listener N on the port plus N */
+	bool port_each;
+	/* --queue-pairs: real ones, not made-up numbers */
+	bool queue_pairs;
+	/* The argument that is not an option, or "" */
+	const char *mode;
+};
+
+extern struct options options;
+
+/*
+ * Four printable characters that stand for a listener. A request names the one it
+ * is for, and the reply the one that answered. Listener 0 is "0000".
+ */
+struct name {
+	char text[4];
+};
+
+struct request_data {
+	struct name name;
+	/* Zero, to end the name for "cmfilter --match 0:str=" */
+	uint32_t end;
+	uint64_t sent_at;
+};
+
+enum side { SIDE_CLIENT = 1, SIDE_SERVER };
+
+void parse_options(int argc, char **argv);
+bool mode_is(const char *mode);
+
+struct name name_of(unsigned int listener);
+unsigned int listener_for(unsigned int connection);
+struct sockaddr_in address_of(unsigned int listener);
+uint32_t made_up_qp_num(enum side side);
+
+void report(const char *name, double value);
+void report_ready(void);
+void *allocate(size_t count, size_t size);
+
+/* For calls that set errno */
+#define must(call)						\
+	({							\
+		long result_ = (call);				\
+								\
+		if (result_ < 0)				\
+			err(EXIT_FAILURE, "%s", #call);		\
+		result_;					\
+	})
+
+/* For calls that return an object, or NULL and set errno */
+#define must_get(call)						\
+	({							\
+		void *object_ = (call);				\
+								\
+		if (!object_)					\
+			err(EXIT_FAILURE, "%s", #call);		\
+		object_;					\
+	})
+
+/* For libcmfilter, which returns a negative errno */
+#define must_cmf(call) checked_result((call), #call)
+/* For libibverbs, which returns a positive one */
+#define must_ibv(call) checked_result(-abs(call), #call)
+
+int checked_result(int result, const char *call);
+
+#endif /* BENCH_H */
