@@ -13,7 +13,7 @@ const char *error_text(int error)
 	case ENOTTY:
 		return "the loaded module is older than this command; load the one built with it";
 	case EACCES:
-		return "it belongs to another user, who can let you in with 'cmfilter hold --group'";
+		return "it belongs to another user, who can admit you with 'cmfilter hold --group'";
 	case EADDRINUSE:
 		return "something outside ib_cm_filter has it; see 'rdma resource show cm_id'";
 	case EADDRNOTAVAIL:
