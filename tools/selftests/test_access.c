@@ -186,7 +186,8 @@ static void check_ids(const struct caller *caller)
 	ck_assert_int_eq(try_resolve(cmf_port_service(LOW_PORT)), 0);
 	ck_assert_int_eq(try_resolve(CMF_SERVICE_JOB), 0);
 	for (size_t i = 0; i < ARRAY_SIZE(raw_ids); i++)
-		ck_assert_int_eq(try_resolve(raw_ids[i]), outcome(caller, CONNECT_TO_ANY_ID, EPERM));
+		ck_assert_int_eq(try_resolve(raw_ids[i]),
+				 outcome(caller, CONNECT_TO_ANY_ID, EPERM));
 }
 
 /* A refused listing writes nothing. */

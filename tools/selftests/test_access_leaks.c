@@ -284,7 +284,10 @@ static void list_first(unsigned long command, uint64_t service, void *record, si
 TEST(members_hold_nothing_else)
 {
 	struct cmf_listen_args args = rank_args(unique_job_service(), RANK), answer = args;
-	struct cmf_explain_args explain = { .size = sizeof(explain), .service_id = args.service_id };
+	struct cmf_explain_args explain = {
+		.size = sizeof(explain),
+		.service_id = args.service_id,
+	};
 	struct cmf_member_info member, expected = {
 		.pid = getpid(),
 		.uid = STRANGER,

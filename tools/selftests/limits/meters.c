@@ -5,7 +5,7 @@
 #include "../support/selftest.h"
 #include "meters.h"
 
-#define CACHES		"/sys/kernel/slab/{kmalloc-[0-9]*,kmalloc-cg-*,cmf_*,filp}"
+#define REQUEST_CACHES	"/sys/kernel/slab/{kmalloc-[12]k,cmf_*}"
 #define PATH_SIZE	128
 
 long read_number(const char *path)
@@ -30,6 +30,26 @@ void write_text(const char *path, const char *format, ...)
 	ck_assert_msg(!fclose(file), "cannot write %s: %s", path, strerror(errno));
 }
 
+long read_named_number(const char *path, const char *name)
+{
+	FILE *file = fopen(path, "re");
+	long number = -1;
+	char line[128];
+
+	ck_assert_msg(file, "cannot open %s: %s", path, strerror(errno));
+	while (number < 0 && fgets(line, sizeof(line), file))
+		if (!strncmp(line, name, strlen(name)))
+			number = strtol(line + strlen(name), NULL, 10);
+	fclose(file);
+	ck_assert_msg(number >= 0, "%s has no %s", path, name);
+	return number;
+}
+
+long slab_bytes(void)
+{
+	return read_named_number("/proc/meminfo", "Slab:") * 1024;
+}
+
 static const char *cache_file(char path[PATH_SIZE], const char *cache, const char *name)
 {
 	snprintf(path, PATH_SIZE, "%s/%s", cache, name);
@@ -47,12 +67,12 @@ static long cache_bytes(const char *cache)
 	return objects * read_number(cache_file(path, cache, "object_size"));
 }
 
-long slab_bytes(void)
+long request_bytes(void)
 {
 	long total = 0;
 	glob_t caches;
 
-	ck_assert_int_eq(glob(CACHES, GLOB_BRACE, NULL, &caches), 0);
+	ck_assert_int_eq(glob(REQUEST_CACHES, GLOB_BRACE, NULL, &caches), 0);
 	for (size_t i = 0; i < caches.gl_pathc; i++)
 		total += cache_bytes(caches.gl_pathv[i]);
 	globfree(&caches);

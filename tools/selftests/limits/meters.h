@@ -4,10 +4,14 @@
 #define SELFTESTS_METERS_H
 
 long read_number(const char *path);
+/* From the first line that starts with @name */
+long read_named_number(const char *path, const char *name);
 void write_text(const char *path, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
-/* Bytes in use in the caches that hold files, and the objects of ib_cm and the module */
+/* All slab memory. It means little with KASAN, or for fewer than thousands of objects. */
 long slab_bytes(void);
+/* Exactly what is in use in the caches that hold requests and their ib_cm ids. It is slow. */
+long request_bytes(void);
 
 /* Returns a descriptor for the second function, which checks that nothing was logged since. */
 int watch_kernel_log(void);
