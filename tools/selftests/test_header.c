@@ -72,7 +72,7 @@ static void check_versions(const struct target *target)
 	for (int version = 0; version < 16; version++) {
 		request.header.ip_version = version << 4;
 		if (request.header.ip_version != target->correct.header.ip_version)
-			expect_refused(target, &request, CMF_CAUSE_BAD_HEADER, "a wrong IP version");
+			expect_refused(target, &request, CMF_CAUSE_BAD_HEADER, "a wrong family");
 	}
 }
 

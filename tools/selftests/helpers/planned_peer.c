@@ -188,7 +188,10 @@ static void handle_one(int listener)
 
 static _Noreturn void serve(void)
 {
-	struct cmf_listen_args args = { .service_id = cmf_port_service(port), .backlog = MAX_COUNT };
+	struct cmf_listen_args args = {
+		.service_id = cmf_port_service(port),
+		.backlog = MAX_COUNT,
+	};
 	int listener = checked(cmf_listen(&args, O_NONBLOCK), "listen");
 
 	watch(listener, NULL);
