@@ -10,6 +10,7 @@
 #include <stdatomic.h>
 
 #include "support/selftest.h"
+#include "support/setting.h"
 
 #define KEYED_LISTENERS		1000
 #define SPARE_DESCRIPTORS	256
@@ -112,19 +113,6 @@ static void report_and_reset(struct probe *probe, const char *when)
 	*probe = (struct probe) { .service = probe->service, .listener = probe->listener };
 }
 
-static unsigned int size_from(const char *variable, unsigned int usual)
-{
-	const char *text = getenv(variable);
-	unsigned long size;
-	char *end;
-
-	if (!text)
-		return usual;
-	size = strtoul(text, &end, 10);
-	ck_assert_msg(!*end && size && size <= CMF_MAX_FILTERS, "%s is not a size", variable);
-	return size;
-}
-
 static void park_requests(uint64_t service, unsigned int count, unsigned int ranks)
 {
 	struct cmf_resolve_args args = resolve_args(service, guest_address());
@@ -144,14 +132,14 @@ static void park_requests(uint64_t service, unsigned int count, unsigned int ran
 
 TEST_TIMEOUT(listeners_arrive_over_parked_requests, 3600)
 {
-	unsigned int ranks = size_from("CMF_LISTENERS", 32), parked = size_from("CMF_PARKED", 128);
+	unsigned int ranks = setting("CMF_LISTENERS", 32), parked = setting("CMF_PARKED", 128);
 	struct cmf_listen_args holder = catch_all_args(unique_job_service());
 	struct probe probe = { .service = holder.service_id };
 	int *listeners = calloc(ranks, sizeof(*listeners));
 	pthread_t prober;
 	int64_t start;
 
-	ck_assert_ptr_nonnull(listeners);
+	ck_assert(ranks && listeners);
 	allow_descriptors(ranks + parked + SPARE_DESCRIPTORS);
 	holder.backlog = parked;
 	holder.hold_ms = UINT32_MAX;
