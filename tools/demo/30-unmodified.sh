@@ -24,17 +24,17 @@ cat <<'END'
 
 == Two unmodified servers on one port ==
 
-rping and rdma_server are Debian's own binaries. Each listens on port 7471, and
+rping and ucmatose are Debian's own binaries. Each listens on port 7471, and
 gets the clients that carry its number.
 
 END
 start_server cmfilter run --port 7471 --match 52:be32=1 -- rping -s -p 7471
 rping=$!
-start_server cmfilter run --port 7471 --match 52:be32=2 -- rdma_server -p 7471
-rdma_server=$!
+start_server cmfilter run --port 7471 --match 52:be32=2 -- ucmatose -p 7471
+ucmatose=$!
 show cmfilter list
 echo
-show cmfilter run --port 7471 --data 52:be32=2 -- rdma_client -p 7471 -s "$VM_ADDR"
-wait "$rdma_server"
+show cmfilter run --port 7471 --data 52:be32=2 -- ucmatose -p 7471 -s "$VM_ADDR"
+wait "$ucmatose"
 show cmfilter run --port 7471 --data 52:be32=1 -- rping -c -p 7471 -a "$VM_ADDR" -C 2 -v
 wait "$rping"

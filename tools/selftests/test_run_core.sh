@@ -7,6 +7,7 @@
 
 test_rping() {
 	two_on_one_port rping -s -p "$PORT" -v -- rping -c -p "$PORT" -a "$VM_ADDR" -C 3 -V
+	finish_servers
 	both_show server 'ping data: rdma-ping-2'
 }
 

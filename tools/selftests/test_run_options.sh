@@ -48,7 +48,6 @@ test_other_transports_are_rejected() {
 	start server -- "${SERVER[@]}"
 	assert_status 0 uc_request "$VM_ADDR" "$PORT"
 	assert "${CLIENT[@]}"
-	finish server
 }
 
 test_sharing_servers_take_turns() {
@@ -76,7 +75,6 @@ test_holder_keeps_a_request_for_a_late_server() {
 	wait_for is_parked
 	serve 1 "${SERVER[@]}"
 	finish client
-	finish server1
 }
 
 test_backlog_is_the_programs_unless_given() {
@@ -107,7 +105,6 @@ test_nested_runs_add_a_port() {
 	start server --match 52:be32=1 -- cmfilter run --port 7472 -- "${SERVER[@]}"
 	assert cmfilter run --port 7472 --data 52:be32=2 -- \
 		cmfilter run --port "$PORT" --data 52:be32=1 -- "${CLIENT[@]}"
-	finish server
 }
 
 test_refused_filters_fail_the_listen() {

@@ -8,17 +8,18 @@
 
 test_rdma_server() {
 	two_on_one_port rdma_server -p "$PORT" -- rdma_client -s "$VM_ADDR" -p "$PORT"
-	both_show server 'rdma_server: end 0'
 	both_show client 'rdma_client: end 0'
 }
 
 test_ucmatose() {
 	two_on_one_port ucmatose -p "$PORT" -c 3 -- ucmatose -s "$VM_ADDR" -p "$PORT" -c 3
+	finish_servers
 	both_show server 'data transfers complete'
 }
 
 test_ucmatose_migrating() {
 	two_on_one_port ucmatose -p "$PORT" -m -- ucmatose -s "$VM_ADDR" -p "$PORT" -m
+	finish_servers
 	both_show server 'migrating to new event channel'
 	both_show server 'data transfers complete'
 }

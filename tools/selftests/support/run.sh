@@ -39,9 +39,15 @@ wait_for_listeners() {
 	done
 }
 
+# has_taken NAME COUNT: has this listener got that many requests?
+has_taken() {
+	[[ $(cmfilter list --port "$PORT" "${LIST_OPTIONS[@]}" --json) =~ \
+		\"pid\":\ ?${pid[$1]},[^}]*\"taken\":\ ?$2[,}] ]]
+}
+
 # two_on_one_port SERVER... -- CLIENT...
-# Start two servers that each end after one client. A client must end its own
-# server and not the other. Their output is in serverN.log and clientN.log.
+# Start two servers, then a client for each. The first client must not reach the
+# other's server. Their output is in serverN.log and clientN.log.
 two_on_one_port() {
 	local server=()
 
@@ -55,11 +61,16 @@ two_on_one_port() {
 
 	spawn client2 tagged 2 "${@:2}"
 	finish client2
-	finish server2
-	refute has_ended server1
+	assert has_taken server1 0
 	spawn client1 tagged 1 "${@:2}"
 	finish client1
+}
+
+# Not for a server that waits for its last send to complete, as rdma_server does:
+# the client may be gone before it has acknowledged that, and rxe retries forever.
+finish_servers() {
 	finish server1
+	finish server2
 }
 
 # both_show ROLE REGEX: the logs of both servers or both clients have such a line
