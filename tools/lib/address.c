@@ -133,7 +133,8 @@ static int parse_ip(struct cmf_address *address, struct span text)
  * @address: out: the address, with port 0
  * @prefix_bits: out: the number after a slash, or else the address's length in bits;
  *               NULL to allow no slash
- * @text: such as ``192.0.2.0/24``, ``[2001:db8::1]`` or ``fe80::1%eth0``
+ * @text: such as ``192.0.2.0/24`` or ``[2001:db8::1]``; a link-local address may end
+ *        in a percent sign and its interface
  *
  * Return: 0, -EINVAL for bad syntax, -ERANGE if the prefix is longer than the
  * address, or -ENODEV if the scope names no interface.
@@ -207,7 +208,7 @@ int cmf_lookup_host(struct cmf_address *address, const char *host)
 /**
  * cmf_format_address() - write an address as text
  * @address: the address; its port and scope are written unless they are 0
- * @text: out: such as ``192.0.2.1:7471`` or ``[fe80::1%2]:7471``; empty for no address
+ * @text: out: such as ``192.0.2.1:7471`` or ``[2001:db8::1]:7471``; empty for no address
  *
  * Return: @text.
  */
