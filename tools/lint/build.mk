@@ -15,7 +15,7 @@ LINT_KERNEL = $(if $(F),$(if $(filter kunit/%,$(LINT_FILES)),debug,default),all)
 LINT_SHELL = $(sort $(filter %.sh %.bash,$(LINT_FILES)) $(call run_by,sh$$))
 LINT_PYTHON = $(sort $(filter %.py,$(LINT_FILES)) $(call run_by,python))
 
-## lint: check style and run the static analysers, on everything or on F=files
+## lint: check style, run the static analysers and build the manual; or only F=files
 lint:
 	$(if $(F),$(foreach file,$(F),$(if $(wildcard $(file)),,$(error $(file) does not exist))))
 	$(call need_packages,$(LINT_PACKAGES) $(TEST_PACKAGES) $(DEBUG_KERNEL_PACKAGES))
@@ -25,6 +25,7 @@ lint:
 # One target for each file, so that they run in parallel.
 ifeq ($(MAKECMDGOALS),lint-all)
 lint-all: lint-module lint-shell lint-python lint-userspace $(LINT_C:%=checkpatch/%)
+lint-all: $(if $(filter Documentation/% include/% tools/lib/%,$(LINT_FILES)),html man)
 endif
 
 checkpatch/%: FORCE

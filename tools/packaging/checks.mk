@@ -11,8 +11,8 @@ test-all:
 	done
 
 # Debian's kernels were configured for gcc. Undo what would give clang gcc's options.
-CLANG_FOR_GCC_KERNEL := CONFIG_CC_IS_GCC= CONFIG_CC_IS_CLANG=y \
-	CONFIG_CC_IMPLICIT_FALLTHROUGH=-Wimplicit-fallthrough CONFIG_CC_HAS_SLS= CONFIG_SLS=
+CLANG_FOR_GCC_KERNEL := CONFIG_CC_IS_GCC= CONFIG_CC_IS_CLANG=y CONFIG_SLS= \
+	CONFIG_CC_IMPLICIT_FALLTHROUGH=-Wimplicit-fallthrough CONFIG_CC_HAS_AUTO_VAR_INIT_ZERO_ENABLER=y
 
 ## test-clang: compile the module and userspace with clang, without warnings
 test-clang:

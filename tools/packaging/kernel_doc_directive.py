@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
-# mypy: ignore-missing-imports, allow-subclassing-any
+# mypy: allow-subclassing-any
 """A Sphinx directive that inserts the kernel-doc comments of source files.
 
     .. kernel-doc:: PATTERN     every function and type
@@ -10,7 +10,7 @@ import subprocess
 from pathlib import Path
 from typing import Any
 
-from docutils.parsers.rst import Directive, directives
+from docutils.parsers.rst import Directive, directives  # type: ignore[import]
 
 PACKAGING = Path(__file__).resolve().parent
 TOP = PACKAGING.parent.parent

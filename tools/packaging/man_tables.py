@@ -1,10 +1,9 @@
 # SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
-# mypy: ignore-missing-imports
 """A Sphinx extension: in manual pages, tables become lists, which suit a terminal better."""
 
 from typing import Any
 
-from docutils import nodes
+from docutils import nodes  # type: ignore[import]
 
 
 def as_item(row: Any) -> Any:

@@ -14,7 +14,7 @@ keep_only_rdma_modules() {
 	local file
 
 	rm "$MODULES/kernel"
-	for file in $(cut -d : -f 1 "$MODULES/modules.dep" | grep -E '/infiniband/core/|/configfs'); do
+	grep -oE '^[^:]*/(infiniband/core/|configfs)[^:]*' "$MODULES/modules.dep" | while read -r file; do
 		install -D "$VM_KERNEL_DIR$MODULES/$file" "$MODULES/$file"
 	done
 }
