@@ -5,8 +5,6 @@
  *
  * vm: kernels=debug
  */
-#include <stddef.h>
-
 #include "limits/callers.h"
 #include "support/selftest.h"
 
@@ -15,7 +13,8 @@
 #define DIRTY_ROUNDS	4
 #define RANK		7
 
-#define assert_same(actual, expected) ck_assert_mem_eq(&(actual), &(expected), sizeof(expected))
+#define assert_same(actual, expected) \
+	ck_assert_msg(!memcmp(&(actual), &(expected), sizeof(expected)), #actual " has stray bytes")
 #define spoil(field) memset(&(field), JUNK, sizeof(field))
 
 static void leave_secrets(void)
@@ -213,10 +212,11 @@ static void check_query(int conn, uint64_t service)
 /* Clears the fields that the mask names, so that nothing should be left. */
 static void clear_named_attributes(struct ib_uverbs_qp_attr *attr)
 {
-#define FIELD(mask, name) { mask, offsetof(struct ib_uverbs_qp_attr, name), sizeof(attr->name) }
-	static const struct {
+#define FIELD(mask, ...) { mask, &attr->__VA_ARGS__, sizeof(attr->__VA_ARGS__) }
+	const struct {
 		unsigned int mask;
-		size_t offset, size;
+		void *bytes;
+		size_t size;
 	} fields[] = {
 		FIELD(IBV_QP_STATE, qp_state),
 		FIELD(IBV_QP_ACCESS_FLAGS, qp_access_flags),
@@ -238,7 +238,7 @@ static void clear_named_attributes(struct ib_uverbs_qp_attr *attr)
 
 	for (size_t i = 0; i < ARRAY_SIZE(fields); i++)
 		if (attr->qp_attr_mask & fields[i].mask)
-			memset((char *)attr + fields[i].offset, 0, fields[i].size);
+			memset(fields[i].bytes, 0, fields[i].size);
 	attr->qp_attr_mask = 0;
 }
 

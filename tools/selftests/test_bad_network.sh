@@ -67,12 +67,12 @@ serve() {
 start_staying() {
 	serve staying_server "$1"
 	vm_barrier serving
-	spawn staying_client planned_peer connect "$1" "$VM_PEER_ADDR" $STAYING stay
+	spawn staying_client planned_peer connect "$1" "$VM_PEER_ADDR" "$STAYING" stay
 }
 
 wait_until_staying() {
-	wait_for_line staying_server.log ^established $STAYING
-	wait_for_line staying_client.log ^established $STAYING
+	wait_for_line staying_server.log ^established "$STAYING"
+	wait_for_line staying_client.log ^established "$STAYING"
 	vm_barrier established
 }
 
@@ -82,8 +82,8 @@ kill_staying() {
 }
 
 expect_staying_disconnected() {
-	wait_for_line staying_server.log '^ended .* disconnected$' $STAYING
-	wait_for_line staying_client.log '^ended .* disconnected$' $STAYING
+	wait_for_line staying_server.log '^ended .* disconnected$' "$STAYING"
+	wait_for_line staying_client.log '^ended .* disconnected$' "$STAYING"
 }
 
 has_ended_all() {
@@ -123,7 +123,7 @@ test_both_ends_agree_and_nothing_is_delivered_twice() {
 	compare_with_peer
 	assert has_dropped damage 1
 	note "seed $CMF_SEED: $CMF_CONNECTIONS connections each way; here $(dropped_by damage)" \
-		"packets were lost and ib_cm saw $(<$copies) requests again"
+		"packets were lost and ib_cm saw $(<"$copies") requests again"
 }
 
 # The first guest's processes die while the second hears nothing.

@@ -71,6 +71,7 @@ TEST_TIMEOUT(a_service_takes_filters_up_to_its_limit, LONG_TIMEOUT)
 	long baseline = slab_bytes();
 	int last = -1;
 
+	ck_assert_uint_gt(count, 1);
 	allow_very_many_descriptors(count);
 	/* An assertion that holds still costs a system call. */
 	for (unsigned int rank = 0; rank < count; rank++) {

@@ -208,6 +208,7 @@ static void connect_all(const char *host, unsigned int count, const char *seed)
 	if (!stay)
 		srandom(number_argument(seed, UINT32_MAX));
 	checked(cmf_lookup_host(&args.destination, host), "find the host");
+	/* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): epoll keeps each connection. */
 	for (unsigned int number = 0; number < count; number++) {
 		struct ticket ticket = { number, stay ? STAY : random() % STAY };
 

@@ -17,6 +17,11 @@ bool begin_child(void)
 	return !child;
 }
 
+bool end_child(void)
+{
+	_exit(EXIT_SUCCESS);
+}
+
 void become_user_with(uid_t user, int capability)
 {
 	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };

@@ -21,8 +21,9 @@
  *		...
  *	}
  */
-#define in_child() for (bool child = begin_child(); child; _exit(EXIT_SUCCESS))
+#define in_child() for (bool child = begin_child(); child; child = end_child())
 bool begin_child(void);
+bool end_child(void);
 
 /* Like become_user(), but one capability stays. */
 void become_user_with(uid_t user, int capability);
