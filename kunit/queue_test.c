@@ -113,6 +113,17 @@ static void only_sharers_and_holders_join_a_queue(struct kunit *test)
 	take_and_answer(test, first, 2);
 }
 
+static void a_queue_has_a_limit_on_members(struct kunit *test)
+{
+	struct cmf_listen_args args = { .service_id = SERVICE };
+	struct cmf_queue *queue = LISTEN(test)->member.queue;
+
+	queue->nr_members += CMF_MAX_MEMBERS - 2;
+	KUNIT_EXPECT_NOT_ERR_OR_NULL(test, try_listen(test, &args, true));
+	KUNIT_EXPECT_EQ(test, PTR_ERR(try_listen(test, &args, true)), -EUSERS);
+	queue->nr_members -= CMF_MAX_MEMBERS - 2;
+}
+
 static void the_largest_backlog_counts(struct kunit *test)
 {
 	struct cmf_listener *listener = LISTEN(test, .backlog = 1);
@@ -313,6 +324,7 @@ static void a_whole_job_arrives_over_its_parked_requests(struct kunit *test)
 static struct kunit_case queue_cases[] = {
 	KUNIT_CASE(requests_go_to_their_best_match_in_order),
 	KUNIT_CASE(only_sharers_and_holders_join_a_queue),
+	KUNIT_CASE(a_queue_has_a_limit_on_members),
 	KUNIT_CASE(the_largest_backlog_counts),
 	KUNIT_CASE(an_ending_queue_overfills_the_next_best),
 	KUNIT_CASE(an_abandoned_request_comes_back_once),

@@ -54,6 +54,8 @@ const char *error_text(int error)
 		return "the step is out of turn in the handshake; this is a bug in cmfilter";
 	case EPROTOTYPE:
 		return "the client wants a type of queue pair that cmfilter does not offer";
+	case EUSERS:
+		return "4096 listeners and holders share this filter already; narrow it for some";
 	case EXFULL:
 		return "it has 64 distinct masks already; match the same bits as another filter";
 	default:

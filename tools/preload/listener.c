@@ -121,6 +121,7 @@ static int listen_error(int error)
 	case -ENXIO:
 		return -ENODEV;
 	case -ENOSPC:
+	case -EUSERS:
 	case -EXFULL:
 		return -ENOBUFS;
 	default:

@@ -319,7 +319,7 @@ TEST(a_network_takes_its_place_in_the_header)
 
 TEST(every_event_and_cause_has_a_name)
 {
-	for (unsigned int type = CMF_EVENT_RESOLVED; type <= CMF_EVENT_TIMEWAIT_EXIT; type++)
+	for (unsigned int type = CMF_EVENT_RESOLVED; type <= CMF_EVENT_DEVICE_REMOVED; type++)
 		ck_assert_str_ne(cmf_event_name(type), "unknown");
 	for (unsigned int cause = CMF_CAUSE_NO_MATCH; cause <= CMF_CAUSE_DEVICE_REMOVED; cause++)
 		ck_assert_str_ne(cmf_cause_name(cause), "unknown");

@@ -161,6 +161,24 @@ TEST_TIMEOUT(one_user_leaves_room_for_the_others, LONG_TIMEOUT)
 	assert_serves_rank(listen_to_all(roots_service), roots_service, 0);
 }
 
+TEST(taken_requests_count_until_they_are_answered)
+{
+	uint64_t service = unique_port_service();
+	struct raw_peer peer = raw_peer_local();
+	int listener = listen_to_all(service);
+	int conn;
+
+	set_module_parameter("max_waiting", 2);
+	send_requests(&peer, service, 1);
+	conn = take(listener);
+	send_requests(&peer, service, 1);
+	ck_assert_uint_eq(service_info(service).refused[CMF_CAUSE_MODULE_FULL], 1);
+
+	ck_assert_int_eq(cmf_reject(conn, 0, NULL, 0), 0);
+	send_requests(&peer, service, 1);
+	ck_assert_uint_eq(service_info(service).waiting, 1);
+}
+
 TEST(subordinate_users_count_as_the_one_who_made_them)
 {
 	const unsigned int max_waiting = 16;

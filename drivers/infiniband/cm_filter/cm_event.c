@@ -85,11 +85,12 @@ static void on_reject(struct cmf_conn *conn, const struct ib_cm_event *event)
 	u16 reason = event->param.rej_rcvd.reason;
 
 	if (conn->state == CMF_CONN_REQUESTING && (conn->flags & CMF_CONN_RETRY) &&
-	    reason == CMF_REASON_NO_LISTENER)
+	    reason == CMF_REASON_NO_LISTENER) {
+		conn->unheard = true;
 		cmf_conn_back_off(conn);
-	else
-		end_with_data(conn, CMF_EVENT_REJECTED, reason, event->private_data,
-			      CMF_REJECT_SIZE);
+		return;
+	}
+	end_with_data(conn, CMF_EVENT_REJECTED, reason, event->private_data, CMF_REJECT_SIZE);
 }
 
 static void on_event(struct cmf_conn *conn, const struct ib_cm_event *event)
@@ -102,7 +103,6 @@ static void on_event(struct cmf_conn *conn, const struct ib_cm_event *event)
 		conn->unheard = false;
 		break;
 	case IB_CM_RTU_RECEIVED:
-	case IB_CM_USER_ESTABLISHED:
 		if (conn->state == CMF_CONN_ACCEPTED)
 			cmf_conn_establish(conn);
 		break;

@@ -16,7 +16,7 @@
 /* Stock datagram clients give up after 66 s, and cannot be asked to wait. */
 #define DATAGRAM_SECONDS	60
 /* Enough for all 16 sends of a DREQ at the intervals of a stock RoCE peer. */
-#define DISCONNECT_SECONDS	90
+#define DISCONNECT_SECONDS	120
 /* No descriptor limit covers closed connections, and each holds an address handle. */
 #define MAX_LINGERING		16384
 
@@ -77,7 +77,6 @@ void cmf_conn_back_off(struct cmf_conn *conn)
 	if (time_after(conn->retry_at, conn->deadline))
 		conn->retry_at = conn->deadline;
 
-	conn->unheard = true;
 	cmf_conn_set_state(conn, CMF_CONN_BACKING_OFF);
 	conn_set_timer(conn, conn->retry_at);
 }
@@ -106,11 +105,20 @@ void cmf_conn_start_disconnect(struct cmf_conn *conn)
 	cmf_conn_set_deadline(conn, cmf_deadline_within(DISCONNECT_SECONDS));
 }
 
+/* Tells the owner, once, that the connection is established. */
+void cmf_conn_announce(struct cmf_conn *conn)
+{
+	if (conn->announced)
+		return;
+	conn->announced = true;
+	trace_cmf_establish(conn);
+	cmf_conn_post(conn, CMF_EVENT_ESTABLISHED);
+}
+
 void cmf_conn_establish(struct cmf_conn *conn)
 {
-	trace_cmf_establish(conn);
 	cmf_conn_set_state(conn, CMF_CONN_ESTABLISHED);
-	cmf_conn_post(conn, CMF_EVENT_ESTABLISHED);
+	cmf_conn_announce(conn);
 
 	if (conn->wants_disconnect)
 		cmf_conn_start_disconnect(conn);
@@ -267,7 +275,9 @@ static void conn_retry(struct cmf_conn *conn)
 	if (conn->state != CMF_CONN_BACKING_OFF)
 		return;
 
-	ret = conn->ops->resend(conn);
+	ret = conn->ops->retry(conn);
+	if (conn->state == CMF_CONN_ENDED)
+		return;
 	if (ret)
 		conn_record_end(conn, CMF_EVENT_FAILED, 0, ret);
 	else

@@ -24,7 +24,7 @@ enum cmf_conn_state {
 	CMF_CONN_RESOLVING,	/* outgoing: looking for a path */
 	CMF_CONN_RESOLVED,	/* outgoing: waiting for the owner's request */
 	CMF_CONN_REQUESTING,	/* outgoing: REQ sent */
-	CMF_CONN_BACKING_OFF,	/* outgoing: nobody listened; it will try again */
+	CMF_CONN_BACKING_OFF,	/* outgoing: no host or no listener; it will try again */
 	CMF_CONN_REPLIED,	/* outgoing: REP received */
 	CMF_CONN_OFFERED,	/* incoming: queued, or taken and unanswered */
 	CMF_CONN_ACCEPTED,	/* incoming: REP sent */
@@ -38,8 +38,8 @@ struct cmf_conn;
 struct cmf_conn_ops {
 	/* Lets go of what an ended connection does not need. Unlocked; may be repeated. */
 	void (*ended)(struct cmf_conn *conn);
-	/* Outgoing only: sends the request on a new id. Locked. */
-	int (*resend)(struct cmf_conn *conn);
+	/* Outgoing only: tries again after backing off. Locked, but may drop the lock. */
+	int (*retry)(struct cmf_conn *conn);
 	void (*free)(struct cmf_conn *conn);
 };
 
@@ -74,6 +74,7 @@ struct cmf_conn {
 	unsigned int flags;
 	/* The last attempt found no listener, and nothing was heard of the next. */
 	bool unheard;
+	bool announced;
 	bool wants_disconnect;
 	bool lingering;
 	/* The reject to send just before the id is destroyed, or 0. */
@@ -140,6 +141,7 @@ int cmf_conn_attach(struct cmf_conn *conn, struct ib_device *ib);
 void cmf_conn_set_deadline(struct cmf_conn *conn, unsigned long duration);
 void cmf_conn_back_off(struct cmf_conn *conn);
 void cmf_conn_post(struct cmf_conn *conn, enum cmf_event_type type);
+void cmf_conn_announce(struct cmf_conn *conn);
 void cmf_conn_establish(struct cmf_conn *conn);
 void cmf_conn_start_disconnect(struct cmf_conn *conn);
 void cmf_conn_end(struct cmf_conn *conn, enum cmf_event_type type, u16 reason, int error);

@@ -40,8 +40,6 @@ static int send_error(const struct cmf_conn *conn)
 	case IB_CM_MRA_REQ_SENT:
 	case IB_CM_REP_RCVD:
 	case IB_CM_MRA_REP_SENT:
-	case IB_CM_REP_SENT:
-	case IB_CM_MRA_REP_RCVD:
 	case IB_CM_SIDR_REQ_RCVD:
 		return -ENOMEM;
 	default:
@@ -138,7 +136,11 @@ int cmf_conn_confirm(struct cmf_conn *conn)
 	return ret;
 }
 
-/* The event follows from ib_cm, once it has stopped repeating the reply. */
+/*
+ * Only the owner is told. ib_cm goes on repeating the reply, which makes the peer repeat
+ * its RTU. After ib_cm_notify() a DREQ or REJ could leave that reply uncancelled, and
+ * destroying the id would wait for hours of retries.
+ */
 int cmf_conn_notify(struct cmf_conn *conn)
 {
 	int ret;
@@ -148,13 +150,8 @@ int cmf_conn_notify(struct cmf_conn *conn)
 
 	mutex_lock(&conn->lock);
 	ret = cmf_conn_expect(conn, BIT(CMF_CONN_ACCEPTED) | BIT(CMF_CONN_ESTABLISHED));
-	if (!ret && conn->state == CMF_CONN_ACCEPTED) {
-		ret = ib_cm_notify(conn->id, IB_EVENT_COMM_EST);
-		if (ret == -EISCONN)
-			ret = 0;
-		else if (ret)
-			ret = send_error(conn);
-	}
+	if (!ret)
+		cmf_conn_announce(conn);
 	mutex_unlock(&conn->lock);
 	return ret;
 }

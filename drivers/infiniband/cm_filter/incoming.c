@@ -9,9 +9,28 @@
 /* A cache of their own lets a request be charged to its taker's cgroup. */
 static struct kmem_cache *incoming_cache;
 
+static void uncharge(struct cmf_incoming *in)
+{
+	if (atomic_xchg(&in->charged, 0))
+		cmf_quota_uncharge(in->router->quota);
+}
+
+/* Sets the reject that copies of a taken request get, or a plain one for NULL. */
+void cmf_incoming_remember(struct cmf_incoming *in, const struct cmf_end_args *reject)
+{
+	if (!cmf_id_is_datagram(in->router->service_id))
+		cmf_replay_remember(&in->replay_key, reject);
+}
+
 static void incoming_ended(struct cmf_conn *conn)
 {
-	cmf_router_forget(cmf_to_incoming(conn));
+	struct cmf_incoming *in = cmf_to_incoming(conn);
+
+	cmf_router_forget(in);
+	/* If our reject is lost, the client's next try must get the same reason. */
+	if (conn->refusal && in->was_abandoned)
+		cmf_incoming_remember(in, &(struct cmf_end_args){ .reason = conn->refusal });
+	uncharge(in);
 }
 
 static void incoming_free(struct cmf_conn *conn)
@@ -44,19 +63,30 @@ struct cmf_incoming *cmf_incoming_create(struct cmf_router *router)
 }
 EXPORT_SYMBOL_IF_KUNIT(cmf_incoming_create);
 
+int cmf_incoming_accept(struct cmf_incoming *in, const struct cmf_message *reply)
+{
+	int ret = cmf_conn_accept(&in->conn, reply);
+
+	if (!ret)
+		uncharge(in);
+	return ret;
+}
+
 int cmf_incoming_reject(struct cmf_incoming *in, const struct cmf_end_args *args)
 {
 	int ret;
 
 	/* A copy of the request may arrive the moment that ib_cm forgets it. */
-	if (READ_ONCE(in->conn.state) == CMF_CONN_OFFERED &&
-	    !cmf_id_is_datagram(in->router->service_id))
-		cmf_replay_remember(&in->replay_key, args);
+	if (READ_ONCE(in->conn.state) == CMF_CONN_OFFERED)
+		cmf_incoming_remember(in, args);
 
 	ret = cmf_conn_reject(&in->conn, args);
-	if (!ret)
-		cmf_router_note_refusal(in->router, in, CMF_CAUSE_REJECTED);
-	return ret;
+	if (ret)
+		return ret;
+
+	cmf_router_note_refusal(in->router, in, CMF_CAUSE_REJECTED);
+	uncharge(in);
+	return 0;
 }
 
 static void incoming_release(struct cmf_incoming *in, bool abandoned)

@@ -18,6 +18,8 @@ struct cmf_incoming {
 	struct cmf_router *router;
 	struct cmf_key key;
 	struct cmf_replay_key replay_key;
+	/* It counts as waiting until it is answered, since a taken one may come back. */
+	atomic_t charged;
 
 	/* The rest is under the router's lock. A queue holds a reference. */
 	struct cmf_queue *queue;
@@ -39,6 +41,8 @@ static inline struct cmf_incoming *cmf_to_incoming(struct cmf_conn *conn)
 int cmf_incoming_init(void);
 void cmf_incoming_exit(void);
 struct cmf_incoming *cmf_incoming_create(struct cmf_router *router);
+void cmf_incoming_remember(struct cmf_incoming *in, const struct cmf_end_args *reject);
+int cmf_incoming_accept(struct cmf_incoming *in, const struct cmf_message *reply);
 int cmf_incoming_reject(struct cmf_incoming *in, const struct cmf_end_args *args);
 void cmf_incoming_put_back(struct cmf_incoming *in);
 void cmf_incoming_close(struct cmf_incoming *in);

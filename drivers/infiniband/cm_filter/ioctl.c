@@ -273,7 +273,7 @@ static int ioctl_accept(struct call *call)
 {
 	if (call->args.send.reserved)
 		return -EINVAL;
-	return cmf_conn_accept(call->endpoint->conn, &call->args.send.message);
+	return cmf_incoming_accept(cmf_to_incoming(call->endpoint->conn), &call->args.send.message);
 }
 
 static int ioctl_confirm(struct call *call)

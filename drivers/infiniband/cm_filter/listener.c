@@ -5,7 +5,6 @@
 
 #include "compat.h"
 #include "listener.h"
-#include "service_id.h"
 
 static int check_args(const struct cmf_listen_args *args, bool holder)
 {
@@ -123,8 +122,7 @@ struct cmf_incoming *cmf_listener_take(struct cmf_listener *listener, wait_queue
 		return NULL;
 
 	cmf_member_note_taker(router, &listener->member);
-	if (!cmf_id_is_datagram(router->service_id))
-		cmf_replay_remember(&in->replay_key, NULL);
+	cmf_incoming_remember(in, NULL);
 	return in;
 }
 EXPORT_SYMBOL_IF_KUNIT(cmf_listener_take);

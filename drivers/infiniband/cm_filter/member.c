@@ -46,6 +46,7 @@ static void queue_add_member(struct cmf_queue *queue, struct cmf_member *member)
 	}
 
 	member->queue = queue;
+	queue->nr_members++;
 	list_add_tail(&member->queue_node, before);
 	WRITE_ONCE(queue->backlog, max(queue->backlog, member->backlog));
 }
@@ -70,6 +71,9 @@ static int join_existing(struct cmf_router *router, struct cmf_queue *queue,
 	if (!member->hold && !cmf_queue_is_parked(queue) &&
 	    !(member->share && cmf_queue_first_member(queue)->share))
 		return -EEXIST;
+	/* Each request wakes every listener, on a worker that all users of ib_cm share. */
+	if (queue->nr_members >= CMF_MAX_MEMBERS)
+		return -EUSERS;
 
 	mutex_lock(&router->lock);
 	queue_add_member(queue, member);
@@ -187,7 +191,7 @@ void cmf_member_leave(struct cmf_router *router, struct cmf_member *member)
 
 	mutex_lock(&router->lock);
 	list_del(&member->queue_node);
-	queue_ends = list_empty(&queue->listeners) && list_empty(&queue->holders);
+	queue_ends = !--queue->nr_members;
 	/* Also when holders remain: a better match may have come while they waited. */
 	if (queue_ends || (!member->hold && cmf_queue_is_parked(queue)))
 		list_splice_init(&queue->requests, &requests);

@@ -17,10 +17,15 @@
 #define CM_RESPONSE_TIMEOUT	20
 #define CM_RETRIES		15
 #define ROUTE_TIMEOUT_MS	5000
+/* rdma_cm starts one round of ARP or neighbour discovery, which lasts 3 s, and no more. */
+#define ADDRESS_TIMEOUT_MS	4000
+#define ADDRESS_ROUNDS		4
 
 /* All under the connection's lock. */
 struct cmf_outgoing {
 	struct cmf_conn conn;
+	struct cmf_resolve_args args;
+	unsigned int rounds;
 	/* Whoever clears this destroys it. */
 	struct rdma_cm_id *resolver;
 	const struct ib_gid_attr *sgid_attr;
@@ -115,17 +120,6 @@ static int outgoing_send(struct cmf_conn *conn)
 	return ib_send_cm_req(id, &param);
 }
 
-static void outgoing_free(struct cmf_conn *conn)
-{
-	kfree(to_outgoing(conn));
-}
-
-static const struct cmf_conn_ops outgoing_ops = {
-	.ended = outgoing_ended,
-	.resend = outgoing_send,
-	.free = outgoing_free,
-};
-
 /* Copies what the request needs, so that the resolver can go. */
 static int on_route_resolved(struct cmf_outgoing *out, struct rdma_cm_id *resolver)
 {
@@ -166,6 +160,12 @@ static int on_resolver_event(struct cmf_outgoing *out, struct rdma_cm_id *resolv
 		if (!rdma_cap_ib_cm(resolver->device, resolver->port_num))
 			return -EPROTONOSUPPORT;
 		return rdma_resolve_route(resolver, ROUTE_TIMEOUT_MS);
+	case RDMA_CM_EVENT_ADDR_ERROR:
+		if (event->status != -ETIMEDOUT ||
+		    (out->rounds >= ADDRESS_ROUNDS && !(out->conn.flags & CMF_CONN_RETRY)))
+			return event->status;
+		cmf_conn_back_off(&out->conn);
+		return 0;
 	case RDMA_CM_EVENT_ROUTE_RESOLVED:
 		return on_route_resolved(out, resolver);
 	case RDMA_CM_EVENT_DEVICE_REMOVAL:
@@ -243,11 +243,9 @@ static int check_args(const struct cmf_resolve_args *args)
 	return 0;
 }
 
-static int start_resolving(struct cmf_outgoing *out, const struct cmf_resolve_args *args,
-			   struct net *net)
+static int start_resolving(struct cmf_outgoing *out, struct net *net)
 {
-	unsigned long timeout = args->timeout_ms ? msecs_to_jiffies(args->timeout_ms) :
-						   cmf_deadline();
+	const struct cmf_resolve_args *args = &out->args;
 	union cmf_sockaddr source, destination;
 	struct rdma_cm_id *resolver;
 
@@ -264,10 +262,43 @@ static int start_resolving(struct cmf_outgoing *out, const struct cmf_resolve_ar
 	if (cmf_id_is_port(args->service_id))
 		destination.v4.sin_port = htons(cmf_id_port(args->service_id));
 
-	cmf_conn_set_deadline(&out->conn, timeout);
+	out->rounds++;
+	cmf_conn_set_state(&out->conn, CMF_CONN_RESOLVING);
 	return rdma_resolve_addr(resolver, args->source.family ? &source.any : NULL,
-				 &destination.any, jiffies_to_msecs(timeout));
+				 &destination.any, ADDRESS_TIMEOUT_MS);
 }
+
+/* On a new resolver: using the old one again would wait for its handler, under our lock. */
+static int resolve_again(struct cmf_outgoing *out)
+{
+	struct net *net = get_net(out->resolver->route.addr.dev_addr.net);
+	int ret = 0;
+
+	mutex_unlock(&out->conn.lock);
+	drop_resolver(out);
+	mutex_lock(&out->conn.lock);
+
+	if (out->conn.state == CMF_CONN_BACKING_OFF)
+		ret = start_resolving(out, net);
+	put_net(net);
+	return ret;
+}
+
+static int outgoing_retry(struct cmf_conn *conn)
+{
+	return conn->device ? outgoing_send(conn) : resolve_again(to_outgoing(conn));
+}
+
+static void outgoing_free(struct cmf_conn *conn)
+{
+	kfree(to_outgoing(conn));
+}
+
+static const struct cmf_conn_ops outgoing_ops = {
+	.ended = outgoing_ended,
+	.retry = outgoing_retry,
+	.free = outgoing_free,
+};
 
 struct cmf_conn *cmf_outgoing_create(const struct cmf_resolve_args *args, struct net *net,
 				     wait_queue_head_t *owner)
@@ -289,9 +320,11 @@ struct cmf_conn *cmf_outgoing_create(const struct cmf_resolve_args *args, struct
 	conn->owner = owner;
 	conn->flags = args->flags;
 	conn->route.service_id = args->service_id;
+	out->args = *args;
 
 	mutex_lock(&conn->lock);
-	ret = start_resolving(out, args, net);
+	cmf_conn_set_deadline(conn, msecs_to_jiffies(args->timeout_ms) ?: cmf_deadline());
+	ret = start_resolving(out, net);
 	/* A network that is not there is an outcome, however early it shows. */
 	if (ret && ret != -ENOMEM)
 		cmf_conn_abort(conn, CMF_EVENT_FAILED, 0, ret);

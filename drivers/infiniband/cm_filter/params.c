@@ -24,7 +24,7 @@ MODULE_PARM_DESC(deadline, "Seconds that a handshake may take, 1 to 86400 (defau
 
 static unsigned int max_waiting = 262144;
 module_param(max_waiting, uint, 0644);
-MODULE_PARM_DESC(max_waiting, "Requests that may wait in all queues (default 262144)");
+MODULE_PARM_DESC(max_waiting, "Requests that may wait for an answer (default 262144)");
 
 /* The deadline, as a duration in jiffies. */
 unsigned long cmf_deadline(void)

@@ -40,11 +40,10 @@ static int conn_attr(const struct cmf_conn *conn, struct ib_qp_attr *attr, int *
 
 	switch (conn->state) {
 	case CMF_CONN_RESOLVING:
-		return -EPROTO;
 	case CMF_CONN_RESOLVED:
 	case CMF_CONN_REQUESTING:
 	case CMF_CONN_BACKING_OFF:
-		if (attr->qp_state != IB_QPS_INIT)
+		if (!conn->device || attr->qp_state != IB_QPS_INIT)
 			return -EPROTO;
 		ret = init_attr_from_route(conn, attr, mask);
 		*mask |= IB_QP_ACCESS_FLAGS;

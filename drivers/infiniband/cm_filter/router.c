@@ -162,7 +162,6 @@ static void queue_link(struct cmf_queue *queue, struct cmf_incoming *in, enum qu
 	WRITE_ONCE(queue->waiting, queue->waiting + 1);
 	WRITE_ONCE(queue->matched, queue->matched + 1);
 	router->waiting++;
-	cmf_quota_charge(router->quota);
 
 	/* All of them: one that is woken alone may be stopped or busy. */
 	list_for_each_entry(listener, &queue->listeners, queue_node)
@@ -177,7 +176,6 @@ static void queue_unlink(struct cmf_incoming *in)
 	list_del(&in->queue_node);
 	WRITE_ONCE(in->queue->waiting, in->queue->waiting - 1);
 	router->waiting--;
-	cmf_quota_uncharge(router->quota);
 	in->queue = NULL;
 }
 
@@ -237,6 +235,8 @@ static enum cmf_cause admit_request(struct cmf_incoming *in, struct ib_cm_id *id
 	if (id && cmf_conn_adopt(&in->conn, id))
 		return CMF_CAUSE_DEVICE_REMOVED;
 
+	cmf_quota_charge(in->router->quota);
+	atomic_set(&in->charged, 1);
 	enqueue(queue, in, AT_TAIL);
 	return 0;
 }

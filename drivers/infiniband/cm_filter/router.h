@@ -34,6 +34,8 @@ struct cmf_queue {
 	struct list_head holders;
 	/* Changed under admit_lock, and read without it. */
 	unsigned int backlog;
+	/* Under admit_lock. */
+	unsigned int nr_members;
 
 	/* Under the router's lock; the numbers are also read without it. */
 	unsigned int waiting;

@@ -54,6 +54,7 @@
  * - EPERM: the service ID needs a capability.
  * - EPIPE: the connection's events have all been read.
  * - EPROTO: the call is out of turn in the handshake.
+ * - EUSERS: the filter has CMF_MAX_MEMBERS listeners and holders.
  * - EXFULL: the service has CMF_MAX_MASKS distinct masks.
  */
 
@@ -77,11 +78,14 @@
 #define CMF_DATAGRAM_REPLY_SIZE		136
 #define CMF_DATA_MAX			224
 
+/* Later versions may raise these limits. */
 #define CMF_MAX_MASKS		64
 #define CMF_MAX_FILTERS		1048576
+#define CMF_MAX_MEMBERS		4096
+#define CMF_MAX_REFUSALS	16
+
 #define CMF_DEFAULT_BACKLOG	4096
 #define CMF_DEFAULT_HOLD_MS	60000
-#define CMF_MAX_REFUSALS	16
 
 /* Reject reasons from the InfiniBand specification that matter here. */
 #define CMF_REASON_TIMEOUT	4
@@ -241,7 +245,7 @@ struct cmf_message {
  * @peer: the other side's. An incoming request to a port names both in its header.
  *        For other services they come from the GIDs on RoCE, and are empty on
  *        InfiniBand.
- * @local_gid: this side's GID
+ * @local_gid: this side's GID; zero for a datagram request that came without a GRH
  * @peer_gid: the other side's; zero for a datagram request on InfiniBand
  */
 struct cmf_route {
@@ -263,8 +267,9 @@ struct cmf_route {
  * @CMF_CONN_LATE_EVENTS: after the last event, still report CMF_EVENT_TIMEWAIT_EXIT
  *                        and CMF_EVENT_DEVICE_REMOVED, for programs that keep the
  *                        queue pair
- * @CMF_CONN_RETRY: CMF_IOC_RESOLVE only: while the peer answers
- *                  CMF_REASON_NO_LISTENER, try again until the timeout
+ * @CMF_CONN_RETRY: CMF_IOC_RESOLVE only: while the host's address does not resolve,
+ *                  or it answers CMF_REASON_NO_LISTENER, try again until the timeout.
+ *                  Without this, an absent host fails after about 16 s.
  */
 enum cmf_conn_flags {
 	CMF_CONN_NONBLOCK = 1 << 0,
@@ -281,7 +286,7 @@ enum cmf_conn_flags {
  *
  * Returns the close-on-exec descriptor of the listener's oldest request, to be
  * answered with CMF_IOC_ACCEPT or CMF_IOC_REJECT. Closed unanswered, the request is
- * dispatched again, once.
+ * dispatched again, once, if its service has stayed open.
  *
  * For each removed device that the filter covers, one call fails with ENODEV and
  * sets only ``route.device``. The listener goes on working.
@@ -357,7 +362,9 @@ struct cmf_end_args {
  * @reserved: 0
  *
  * Confirm answers a reply and so establishes an outgoing connection. Notify
- * establishes an accepted one whose queue pair has reported IBV_EVENT_COMM_EST.
+ * reports an accepted one as established, for when its queue pair has raised
+ * IBV_EVENT_COMM_EST. The module still asks the peer to confirm: a disconnect waits
+ * for that, and the connection fails if it never comes.
  */
 struct cmf_step_args {
 	__u32 size;
@@ -377,8 +384,9 @@ struct cmf_step_args {
  * @CMF_EVENT_FAILED: last: ETIMEDOUT for a silent peer or a passed deadline, or the
  *                    error that resolving or sending met
  * @CMF_EVENT_ANSWERED: last: this side rejected, or answered a datagram request
+ * @CMF_EVENT_TIMEWAIT_EXIT: late: no packet for the queue pair is in flight any more.
+ *                           It follows a disconnect, unless the deadline cut that short.
  * @CMF_EVENT_DEVICE_REMOVED: last or late: close the device's verbs context
- * @CMF_EVENT_TIMEWAIT_EXIT: late: no packet for the queue pair is in flight any more
  */
 enum cmf_event_type {
 	CMF_EVENT_RESOLVED = 1,
@@ -388,8 +396,8 @@ enum cmf_event_type {
 	CMF_EVENT_REJECTED,
 	CMF_EVENT_FAILED,
 	CMF_EVENT_ANSWERED,
-	CMF_EVENT_DEVICE_REMOVED,
 	CMF_EVENT_TIMEWAIT_EXIT,
+	CMF_EVENT_DEVICE_REMOVED,
 };
 
 /**
