@@ -16,6 +16,8 @@
 struct cmf_match_group {
 	struct list_head table_node;
 	struct cmf_key mask;
+	/* The words that hold the mask's bits, in bytes. Nothing else is hashed or compared. */
+	unsigned int start, end;
 	struct rhashtable hash;
 	struct list_head entries;
 	unsigned int what_bits;
@@ -26,13 +28,6 @@ struct cmf_match_group {
 	 */
 	bool seen_is_stale;
 	unsigned long seen[CMF_KEY_SIZE][BITS_TO_LONGS(BYTE_VALUES)];
-};
-
-static const struct rhashtable_params hash_params = {
-	.key_len = CMF_KEY_SIZE,
-	.key_offset = offsetof(struct cmf_match_entry, value),
-	.head_offset = offsetof(struct cmf_match_entry, hash_node),
-	.automatic_shrinking = true,
 };
 
 static void key_and(struct cmf_key *result, const struct cmf_key *a, const struct cmf_key *b)
@@ -64,7 +59,7 @@ static void group_note_value(struct cmf_match_group *group, const struct cmf_key
 {
 	unsigned int i;
 
-	for (i = 0; i < CMF_KEY_SIZE; i++)
+	for (i = group->start; i < group->end; i++)
 		if (group->mask.bytes[i])
 			__set_bit(value->bytes[i], group->seen[i]);
 }
@@ -105,7 +100,7 @@ static struct cmf_match_entry *group_find_overlap(struct cmf_match_group *group,
 	unsigned int i;
 
 	key_and(&common, mask, &group->mask);
-	for (i = 0; i < CMF_KEY_SIZE; i++)
+	for (i = group->start; i < group->end; i++)
 		if (common.bytes[i] && !group_has_seen(group, i, value->bytes[i], common.bytes[i]))
 			return NULL;
 
@@ -119,6 +114,38 @@ static struct cmf_match_entry *group_find_overlap(struct cmf_match_group *group,
 	return NULL;
 }
 
+static int group_init_hash(struct cmf_match_group *group, const struct cmf_key *mask)
+{
+	struct rhashtable_params params = {
+		.head_offset = offsetof(struct cmf_match_entry, hash_node),
+		.automatic_shrinking = true,
+	};
+	unsigned int first = 0, last = ARRAY_SIZE(mask->bits) - 1;
+
+	/* The catch-all keeps one word, since a key cannot be empty. */
+	while (first < last && !mask->bits[first])
+		first++;
+	while (first < last && !mask->bits[last])
+		last--;
+	group->start = first * sizeof(long);
+	group->end = (last + 1) * sizeof(long);
+
+	params.key_offset = offsetof(struct cmf_match_entry, value) + group->start;
+	params.key_len = group->end - group->start;
+	return rhashtable_init(&group->hash, &params);
+}
+
+static struct cmf_match_entry *group_lookup(struct cmf_match_group *group,
+					    const struct cmf_key *key)
+{
+	struct cmf_key masked;
+	unsigned int i;
+
+	for (i = group->start / sizeof(long); i < group->end / sizeof(long); i++)
+		masked.bits[i] = key->bits[i] & group->mask.bits[i];
+	return rhashtable_lookup_fast(&group->hash, masked.bytes + group->start, group->hash.p);
+}
+
 static struct cmf_match_group *group_create(const struct cmf_match_table *table,
 					    const struct cmf_key *mask)
 {
@@ -128,7 +155,7 @@ static struct cmf_match_group *group_create(const struct cmf_match_table *table,
 	group = kzalloc(sizeof(*group), GFP_KERNEL_ACCOUNT);
 	if (!group)
 		return NULL;
-	if (rhashtable_init(&group->hash, &hash_params)) {
+	if (group_init_hash(group, mask)) {
 		kfree(group);
 		return NULL;
 	}
@@ -194,7 +221,7 @@ int cmf_match_prepare(struct cmf_match_table *table, struct cmf_match_entry *ent
 	struct cmf_match_group *own = table_find_group(table, mask);
 	struct cmf_match_group *group;
 
-	*other = own ? rhashtable_lookup_fast(&own->hash, &entry->value, hash_params) : NULL;
+	*other = own ? group_lookup(own, &entry->value) : NULL;
 	if (*other)
 		return -EEXIST;
 	if (table->nr_entries >= CMF_MAX_FILTERS)
@@ -220,7 +247,7 @@ int cmf_match_insert(struct cmf_match_table *table, struct cmf_match_entry *entr
 	struct cmf_match_group *group = entry->group;
 
 	/* Every failure means that the hash table could not grow in time. */
-	if (rhashtable_insert_fast(&group->hash, &entry->hash_node, hash_params))
+	if (rhashtable_insert_fast(&group->hash, &entry->hash_node, group->hash.p))
 		return -ENOMEM;
 
 	if (list_empty(&group->entries))
@@ -236,7 +263,7 @@ void cmf_match_remove(struct cmf_match_table *table, struct cmf_match_entry *ent
 {
 	struct cmf_match_group *group = entry->group;
 
-	rhashtable_remove_fast(&group->hash, &entry->hash_node, hash_params);
+	rhashtable_remove_fast(&group->hash, &entry->hash_node, group->hash.p);
 	list_del(&entry->group_node);
 	group->seen_is_stale = true;
 	table->nr_entries--;
@@ -266,11 +293,8 @@ struct cmf_match_entry *cmf_match_lookup(struct cmf_match_table *table,
 	struct cmf_match_group *group;
 
 	list_for_each_entry(group, &table->groups, table_node) {
-		struct cmf_match_entry *entry;
-		struct cmf_key masked;
+		struct cmf_match_entry *entry = group_lookup(group, key);
 
-		key_and(&masked, key, &group->mask);
-		entry = rhashtable_lookup_fast(&group->hash, &masked, hash_params);
 		if (entry)
 			return entry;
 	}
