@@ -102,21 +102,23 @@ void fail_nth(unsigned int nth)
  */
 static struct range range_of(const char *function)
 {
-	char line[128], *rest;
+	char line[256], *rest;
 	struct range range;
 	FILE *output;
 
 	ck_assert_int_eq(setenv("FUNCTION", function, 1), 0);
 	ck_assert_int_eq(setenv("MODULE", module_file(), 1), 0);
-	output = popen("echo $(cat /sys/module/ib_cm_filter/sections/.text) "
-		       "$(nm -S \"$MODULE\" | grep \" $FUNCTION$\")", "re");
+	/* This prints the address of the module's code, then the function's offset and size. */
+	output = popen("text=$(cat /sys/module/ib_cm_filter/sections/.text); "
+		       "set -- $(readelf -sW \"$MODULE\" | grep \" $FUNCTION$\"); "
+		       "echo $text $2 $3", "re");
 	ck_assert_ptr_nonnull(output);
 	ck_assert_ptr_nonnull(fgets(line, sizeof(line), output));
 	pclose(output);
 
 	range.start = strtoul(line, &rest, 16);
 	range.start += strtoul(rest, &rest, 16);
-	range.end = range.start + strtoul(rest, NULL, 16);
+	range.end = range.start + strtoul(rest, NULL, 10);
 	ck_assert_msg(range.end > range.start, "the module has no function %s", function);
 	return range;
 }

@@ -104,6 +104,8 @@ static void supervise_actors(const struct race *race)
 
 static _Noreturn void remove_device_repeatedly(const struct race *race, struct rxe_device device)
 {
+	/* Otherwise the actors leave it so little time that a round has hardly a removal. */
+	ck_assert_int_eq(setpriority(PRIO_PROCESS, 0, PRIO_MIN), 0);
 	for (;;) {
 		unsigned int moment = random_moment(race->requests_per_removal);
 
