@@ -1,0 +1,16 @@
+# SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+#
+# Most C files here belong to selftests; see tools/selftests/test_race.mk.
+
+$(call test_program,selftests/fail_setup, \
+	tools/stress/fail_setup.c $(test_fail_nth_SOURCES) $(SUPPORT_SOURCES), \
+	$(LIBCMFILTER) $(STOCK_LIBS) $(CHECK_LIBS))
+
+## stress: run the long tests, with SEED=number, DURATION=seconds and PARTS=names
+stress:
+	$(call need_packages,$(VM_PACKAGES) $(DEBUG_KERNEL_PACKAGES) $(TEST_PACKAGES))
+	$(Q)$(submake) -s WERROR=1 selftests
+	$(Q)SEED='$(SEED)' DURATION='$(DURATION)' CONNECTIONS='$(CONNECTIONS)' \
+		REMOVALS='$(REMOVALS)' tools/stress/run $(PARTS)
+
+.PHONY: stress
