@@ -26,7 +26,7 @@ static bool is_documented(int error)
 	static const int errors[] = {
 		E2BIG, EACCES, EADDRINUSE, EADDRNOTAVAIL, EAGAIN, EBADFD, ECONNRESET, EEXIST,
 		EFAULT, EINVAL, EMSGSIZE, ENODEV, ENOENT, ENOTUNIQ, EOPNOTSUPP, EPERM, EPIPE,
-		EPROTO,
+		EPROTO, EUSERS,
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(errors); i++)
@@ -57,7 +57,7 @@ static const struct command *choose_command(enum kind kind)
 	}
 }
 
-static void call(struct descriptor *descriptor)
+static void call_and_check(struct descriptor *descriptor)
 {
 	const struct command *command = choose_command(descriptor->kind);
 	int result = call_at_random(descriptor->fd, command);
@@ -119,7 +119,7 @@ static void step(void)
 	else if (one_in(300))
 		send_datagram_request();
 	else
-		call(descriptor);
+		call_and_check(descriptor);
 }
 
 static const struct command *command_that_never_worked(void)

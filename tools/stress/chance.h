@@ -18,6 +18,11 @@ unsigned int random_below(unsigned int limit);
 bool one_in(unsigned int count);
 void random_bytes(void *bytes, size_t len);
 
-#define random_element(array)	((array)[random_below(ARRAY_SIZE(array))])
+#define random_element(array)					\
+	(*({							\
+		typeof(array) *whole = &(array);		\
+								\
+		&(*whole)[random_below(ARRAY_SIZE(*whole))];	\
+	}))
 
 #endif

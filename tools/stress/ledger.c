@@ -69,8 +69,9 @@ void violation(const struct entry *entry, const char *format, ...)
 static void audit_verdict(const struct entry *entry)
 {
 	bool answered = entry->accepts || entry->rejects;
+	enum verdict verdict = entry->verdict;
 
-	switch (entry->verdict) {
+	switch (verdict) {
 	case VERDICT_ACCEPTED:
 		require(entry->accepting && !entry->rejects, entry, "a reply that no taker sent");
 		break;
