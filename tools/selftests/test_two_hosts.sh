@@ -77,4 +77,22 @@ test_killed_server_disconnects_its_client() {
 	assert has_line client.log disconnected
 }
 
+has_given_up_on() {
+	[[ $(ip neigh show "$1") == *FAILED* ]]
+}
+
+test_retry_reaches_a_host_that_comes_late() {
+	local late=${VM_ADDR%.*}.20$VM_INDEX peer_late=${VM_ADDR%.*}.20$OTHER_GUEST
+
+	serve server --job 7504
+	spawn client cmfilter connect "$peer_late" --job 7504 --retry
+	wait_for has_given_up_on "$peer_late"
+	vm_barrier unanswered
+
+	ip address add "$late/24" dev "$VM_NETDEV"
+	wait_for_line client.log "server@$OTHER_GUEST"
+	vm_barrier reached
+	ip address del "$late/24" dev "$VM_NETDEV"
+}
+
 tap_main
