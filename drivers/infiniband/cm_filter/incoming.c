@@ -67,7 +67,7 @@ int cmf_incoming_accept(struct cmf_incoming *in, const struct cmf_message *reply
 {
 	int ret = cmf_conn_accept(&in->conn, reply);
 
-	if (!ret)
+	if (!ret || ret == -ECONNRESET)
 		uncharge(in);
 	return ret;
 }
@@ -81,12 +81,11 @@ int cmf_incoming_reject(struct cmf_incoming *in, const struct cmf_end_args *args
 		cmf_incoming_remember(in, args);
 
 	ret = cmf_conn_reject(&in->conn, args);
-	if (ret)
-		return ret;
-
-	cmf_router_note_refusal(in->router, in, CMF_CAUSE_REJECTED);
+	if (!ret)
+		cmf_router_note_refusal(in->router, in, CMF_CAUSE_REJECTED);
+	/* It fails only for a request that was answered or has ended. */
 	uncharge(in);
-	return 0;
+	return ret;
 }
 
 static void incoming_release(struct cmf_incoming *in, bool abandoned)
