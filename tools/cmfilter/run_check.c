@@ -92,6 +92,8 @@ static void check_privileges(int fd, const char *path)
 		refuse(path, "is setgid", remedy);
 	if (fgetxattr(fd, "security.capability", NULL, 0) > 0)
 		refuse(path, "has file capabilities", remedy);
+	if (getuid() != geteuid() || getgid() != getegid())
+		refuse(path, "would have differing real and effective IDs", "make them equal");
 }
 
 static bool has_loader(int fd, const union file_start *start)

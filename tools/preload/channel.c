@@ -2,6 +2,7 @@
 /* The life of a channel: open, dup, close and fork. Also the lock. */
 #include <limits.h>
 #include <pthread.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -13,26 +14,36 @@
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static int holder_cancel_state;
+static sigset_t holder_signals;
 
 /* A child of vfork() shares our memory but not our descriptors. */
 static _Atomic pid_t owner;
 
-/* Programs cancel their event threads, and write() and close() would let them. */
+/*
+ * Programs cancel their event threads, and write() and close() would let them. They
+ * also clean up in signal handlers, which would come back here for the lock.
+ */
 void preload_lock(void)
 {
+	sigset_t all, signals;
 	int cancel_state;
 
+	sigfillset(&all);
+	pthread_sigmask(SIG_BLOCK, &all, &signals);
 	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
 	pthread_mutex_lock(&lock);
 	holder_cancel_state = cancel_state;
+	holder_signals = signals;
 }
 
 void preload_unlock(void)
 {
 	int cancel_state = holder_cancel_state;
+	sigset_t signals = holder_signals;
 
 	pthread_mutex_unlock(&lock);
 	pthread_setcancelstate(cancel_state, NULL);
+	pthread_sigmask(SIG_SETMASK, &signals, NULL);
 }
 
 /* librdmacm tries the device's number if its name is missing. */

@@ -79,11 +79,13 @@ int connection_accept(struct command *command)
 		return -EINVAL;
 
 	ret = send_reply(id, &command->message.accept);
-	if (!ret && !id->datagram)
+	id->state = id->datagram ? ID_ENDED : ID_ACCEPTED;
+	if (!ret)
 		ret = id_watch(id, command->fd);
-	if (ret)
+	if (ret) {
 		cmf_reject(id->fd, CMF_REASON_CONSUMER, NULL, 0);
-	id->state = ret || id->datagram ? ID_ENDED : ID_ACCEPTED;
+		id->state = ID_ENDED;
+	}
 	id->uid = command->message.accept.uid;
 	return stock_error(ret);
 }
@@ -189,14 +191,17 @@ static int translate_event(struct id *id, int epoll_fd, const struct cmf_event *
 		return 0;
 	case CMF_EVENT_REJECTED:
 		id->state = ID_ENDED;
+		id_update_watch(id, epoll_fd);
 		to->event = RDMA_CM_EVENT_REJECTED;
 		to->status = from->reason;
 		to->param.conn.private_data_len = CMF_REJECT_SIZE;
 		memcpy(to->param.conn.private_data, from->message.data, CMF_REJECT_SIZE);
 		return 0;
 	case CMF_EVENT_FAILED:
+		/* After rdma_notify(), the peer's confirmation may still fail to come. */
+		to->event = id->state == ID_ESTABLISHED ? RDMA_CM_EVENT_DISCONNECTED :
+							  RDMA_CM_EVENT_UNREACHABLE;
 		id->state = ID_ENDED;
-		to->event = RDMA_CM_EVENT_UNREACHABLE;
 		to->status = -from->error;
 		return 0;
 	case CMF_EVENT_TIMEWAIT_EXIT:

@@ -76,3 +76,19 @@ void descriptor_make_room(int fd)
 	}
 	checked_below = limit.rlim_cur < limit.rlim_max ? limit.rlim_cur / 2 : RLIM_INFINITY;
 }
+
+/* Returns @fd or its replacement, so as to leave the program numbers that select() takes. */
+int descriptor_move_aside(int fd)
+{
+	int high;
+
+	descriptor_make_room(fd);
+	if (fd < FD_SETSIZE / 2 || fd >= FD_SETSIZE)
+		return fd;
+	high = libc(fcntl)(fd, F_DUPFD_CLOEXEC, FD_SETSIZE);
+	if (high < 0)
+		return fd;
+	libc(close)(fd);
+	descriptor_make_room(high);
+	return high;
+}

@@ -83,9 +83,10 @@ static int change_watch(const struct id *id, int epoll_fd, int operation, bool m
 	return epoll_ctl(epoll_fd, operation, id->fd, &source) ? -errno : 0;
 }
 
+/* A device's removal still gets through, as EPOLLHUP. */
 static bool is_muted(const struct id *id)
 {
-	return id->state == ID_DISCONNECTED && !id->disconnecting;
+	return id->state == ID_ENDED || (id->state == ID_DISCONNECTED && !id->disconnecting);
 }
 
 int id_watch(struct id *id, int epoll_fd)

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 /* A listen that goes through the filter, and the requests that come from it. */
+#include <limits.h>
 #include <string.h>
 #include <sys/param.h>
 
@@ -129,14 +130,35 @@ static int listen_error(int error)
 	}
 }
 
+/* rdma_cm would bind an unbound id to a port of its own choice, outside the filter. */
+static int bind_to_pinned_port(const struct command *listen)
+{
+	struct command bind = { .fd = listen->fd, .channel = listen->channel, .id = listen->id };
+	int ret;
+
+	bind.message.header.cmd = RDMA_USER_CM_CMD_BIND_IP;
+	bind.message.header.in = sizeof(bind.message.bind_ip);
+	bind.message.bind_ip.addr.sin6_family = AF_INET;
+	bind.message.bind_ip.id = listen->id->handle;
+	ret = bind_address(&bind);
+	/* It is bound already, to another port. */
+	return ret == -EINVAL ? FORWARD : ret;
+}
+
 int listener_start(struct command *command)
 {
 	uint32_t backlog = command->message.listen.backlog;
 	struct cmf_listen_args args = {};
 	struct id *id = command->id;
-	const struct rule *rule = id->bound;
+	const struct rule *rule;
 	int ret;
 
+	if (!id->bound && settings_pinned()) {
+		ret = bind_to_pinned_port(command);
+		if (ret)
+			return ret;
+	}
+	rule = id->bound;
 	if (!rule)
 		return FORWARD;
 	if (id->state != ID_STOCK)
@@ -197,6 +219,18 @@ static void describe_request(struct rdma_ucm_event_resp *event, const struct id 
 	event->ece.attr_mod = message->ece_options;
 }
 
+static int take_request(const struct id *listener, struct cmf_request *request)
+{
+	const unsigned int flags = CMF_CONN_NONBLOCK | CMF_CONN_LATE_EVENTS;
+	int fd = cmf_take(listener->fd, request, flags);
+
+	if (fd == -EMFILE) {
+		descriptor_make_room(INT_MAX);
+		fd = cmf_take(listener->fd, request, flags);
+	}
+	return fd < 0 ? fd : descriptor_move_aside(fd);
+}
+
 /* Returns -EAGAIN if there was nothing for the program. */
 int listener_take(struct id *listener, struct rdma_ucm_event_resp *event)
 {
@@ -204,13 +238,12 @@ int listener_take(struct id *listener, struct rdma_ucm_event_resp *event)
 	struct id *id;
 	int fd;
 
-	fd = cmf_take(listener->fd, &request, CMF_CONN_NONBLOCK | CMF_CONN_LATE_EVENTS);
+	fd = take_request(listener, &request);
 	/* rdma_cm reports a lost device itself, to the listeners that are bound to it. */
 	if (fd == -ENODEV)
 		return -EAGAIN;
 	if (fd < 0)
 		return fd;
-	descriptor_make_room(fd);
 
 	id = id_add_request(listener->channel);
 	if (!id) {

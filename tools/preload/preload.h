@@ -181,6 +181,7 @@ struct channel *descriptor_channel(int fd);
 int descriptor_set(int fd, struct channel *channel);
 int descriptor_next(unsigned int first, unsigned int last);
 void descriptor_make_room(int fd);
+int descriptor_move_aside(int fd);
 
 /* channel.c; these take the lock themselves */
 void preload_lock(void);
