@@ -20,7 +20,7 @@ set linetype 1 linecolor "#0072b2" linewidth 2 pointtype 7 pointsize 0.6
 set linetype 2 linecolor "#d55e00" linewidth 2 pointtype 5 pointsize 0.6
 
 set title "Setting up one listener, on average"
-set key top left Left reverse
+set key bottom left Left reverse
 plot "listeners.dat" using 1:($2 / 1000) title "ib_cm_filter, one port", \
      "" using 1:($3 / 1000) title "rdma_cm, a port each"
 

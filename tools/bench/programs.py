@@ -14,7 +14,7 @@ FLOOR = "cm_floor"
 # A port for each of rdma_cm's listeners follows PORT, all below the ephemeral range.
 FLOOR_PORT = 2400
 PORT = 2500
-MATCHES = 10_000
+MATCHES = 50_000
 
 Command = list[str]
 Figures = dict[str, float]
