@@ -1,6 +1,7 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
-# The part of "cmfilter run" that every kernel gets: connections, migration and datagrams.
+# The core of "cmfilter run", on more kernels than the rest: connections, migration, datagrams.
+# vm: kernels=distribution
 
 # shellcheck source=tools/selftests/support/run.sh
 . "${0%/*}/support/run.sh"

@@ -3,7 +3,7 @@
  * Many listeners, with real requests. CMF_LISTENERS and CMF_PARKED in the
  * environment set the size of the second case.
  *
- * vm: timeout=900
+ * vm: kernels=distribution timeout=900
  */
 #include <inttypes.h>
 #include <pthread.h>
