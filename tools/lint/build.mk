@@ -49,9 +49,12 @@ lint-shell:
 	$(Q)$(if $(LINT_SHELL),shellcheck --external-sources --source-path=SCRIPTDIR \
 		--exclude SC2317 $(LINT_SHELL))
 
+# One mypy for each directory, since scripts in different ones may share a name.
+files_in = $(foreach file,$(2),$(if $(filter $(1),$(dir $(file))),$(file)))
 lint-python:
 	$(Q)$(if $(LINT_PYTHON),flake8 --max-line-length 100 $(LINT_PYTHON))
-	$(Q)$(if $(LINT_PYTHON),MYPYPATH=tools/vm mypy --strict --scripts-are-modules \
-		--no-error-summary --cache-dir $(BUILD)/mypy $(LINT_PYTHON))
+	$(Q)$(foreach directory,$(sort $(dir $(LINT_PYTHON))), \
+		MYPYPATH=tools/vm mypy --strict --scripts-are-modules --no-error-summary \
+		--cache-dir $(BUILD)/mypy $(call files_in,$(directory),$(LINT_PYTHON)) &&) true
 
 .PHONY: lint lint-all lint-userspace lint-module lint-shell lint-python
