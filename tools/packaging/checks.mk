@@ -43,23 +43,20 @@ test-newest:
 	$(Q)$(MAKE) O=$(BUILD)/newest K=newest KBUILD_QUIET=-s MODULE_FLAGS='W=1 KCFLAGS=-Werror' module
 	$(Q)$(MAKE) K=newest test
 
-# These compile inside the guest, on the kernel whose headers are quickest to read.
-INSTALL_GUEST = tools/vm/run --kernel $(or $(K),6.1) --overlay --no-module --no-build \
-	--memory 4G --timeout 7200
+# DKMS compiles inside the guest, so take the kernel with the smaller headers.
+INSTALL_KERNEL = $(or $(K),6.1)
+INSTALL_GUEST = --overlay --no-module --no-build --memory 4G --timeout 7200 $(VM_FLAGS)
 INSTALL_PACKAGES = $(VM_PACKAGES) $(DOC_PACKAGES) dkms git man-db openssl systemd
 
 ## test-deb: check the packages with lintian, then install and use them in a guest
 test-deb: deb
 	$(call need_packages,$(INSTALL_PACKAGES) lintian)
 	$(Q)lintian --fail-on error $(BUILD)/deb/*.changes
-	$(Q)$(INSTALL_GUEST) -- $(PACKAGING)/guest/install-deb
+	$(Q)tools/vm/run --kernel $(INSTALL_KERNEL) $(INSTALL_GUEST) -- $(PACKAGING)/guest/install-deb
 
-## test-install: clone the last commit in a guest, "make install", and use the result
+## test-install: build a clone of the last commit, then install and use it in a guest
 test-install:
 	$(call need_packages,$(INSTALL_PACKAGES))
-	$(Q)rm -rf $(BUILD)/origin.git
-	$(Q)git init -q --bare -b main $(BUILD)/origin.git
-	$(Q)git push -q $(BUILD)/origin.git HEAD:refs/heads/main
-	$(Q)$(INSTALL_GUEST) -- $(PACKAGING)/guest/install-clone
+	$(Q)$(PACKAGING)/test-install $(INSTALL_KERNEL) $(INSTALL_GUEST)
 
 .PHONY: test-all test-clang test-cross test-newest test-deb test-install
