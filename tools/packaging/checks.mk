@@ -11,7 +11,8 @@ test-all:
 	done
 
 # Debian's kernels were configured for gcc. Undo what would give clang gcc's options.
-CLANG_FOR_GCC_KERNEL := CONFIG_CC_IS_GCC= CONFIG_CC_IS_CLANG=y CONFIG_SLS= \
+CLANG_FOR_GCC_KERNEL := CONFIG_CC_IS_GCC= CONFIG_CC_IS_CLANG=y \
+	CONFIG_SLS= CONFIG_RETHUNK= CONFIG_FTRACE_MCOUNT_USE_CC= \
 	CONFIG_CC_IMPLICIT_FALLTHROUGH=-Wimplicit-fallthrough CONFIG_CC_HAS_AUTO_VAR_INIT_ZERO_ENABLER=y
 
 ## test-clang: compile the module and userspace with clang, without warnings
@@ -19,7 +20,7 @@ test-clang:
 	$(call need_packages,clang)
 	$(Q)$(submake) -s O=$(BUILD)/clang CC=clang WERROR=1 tools
 	$(Q)$(MAKE) O=$(BUILD)/clang CC=clang K=6.1 KBUILD_QUIET=-s module \
-		MODULE_FLAGS='W=1 KCFLAGS=-Werror $(CLANG_FOR_GCC_KERNEL)'
+		MODULE_FLAGS='W=1 KCFLAGS="-Werror -Wno-unknown-warning-option" $(CLANG_FOR_GCC_KERNEL)'
 
 # Debian's name for each architecture, and the compiler's. s390x is big-endian.
 CROSS_ARCHITECTURES := arm64 s390x
