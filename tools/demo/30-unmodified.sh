@@ -37,4 +37,5 @@ echo
 show cmfilter run --port 7471 --data 52:be32=2 -- ucmatose -p 7471 -s "$VM_ADDR"
 wait "$ucmatose"
 show cmfilter run --port 7471 --data 52:be32=1 -- rping -c -p 7471 -a "$VM_ADDR" -C 2 -v
-wait "$rping"
+# Its status means little: rping closes its channel under its own event thread.
+wait "$rping" || true

@@ -91,6 +91,7 @@ static int read_id(struct command *command, uint32_t handle)
 int event_get(struct command *command)
 {
 	uint64_t serial = command->channel->serial;
+	bool blocking = !(libc(fcntl)(command->fd, F_GETFL) & O_NONBLOCK);
 	struct epoll_event ready[MAX_CANDIDATES];
 	int ret;
 
@@ -101,14 +102,17 @@ int event_get(struct command *command)
 		uint64_t source;
 
 		preload_unlock();
-		ret = wait_for_sources(command->fd, ready, MAX_CANDIDATES);
+		ret = wait_for_sources(command->fd, blocking, ready, MAX_CANDIDATES);
 		preload_lock();
-		if (ret < 0)
-			return ret;
 
 		command->channel = descriptor_channel(command->fd);
-		if (!command->channel || command->channel->serial != serial)
-			return -EBADF;
+		if (ret != -EINTR && (!command->channel || command->channel->serial != serial)) {
+			preload_unlock();
+			ret = wait_on_closed_channel(blocking);
+			preload_lock();
+		}
+		if (ret < 0)
+			return ret;
 
 		source = choose(command->channel, ready, ret);
 		ret = source == DEVICE_SOURCE ? read_device(command) : read_id(command, source);

@@ -247,7 +247,8 @@ int client_connect(struct command *command);
 int event_get(struct command *command);
 
 /* wait.c; no lock held */
-int wait_for_sources(int epoll_fd, struct epoll_event *ready, int count);
+int wait_for_sources(int epoll_fd, bool blocking, struct epoll_event *ready, int count);
+int wait_on_closed_channel(bool blocking);
 void wait_handler_changed(int signal_number);
 
 #endif

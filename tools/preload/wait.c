@@ -121,14 +121,11 @@ static int wait_once(int epoll_fd, struct epoll_event *ready, int count)
 }
 
 /* Returns how many of the channel's sources are ready, at least one. */
-int wait_for_sources(int epoll_fd, struct epoll_event *ready, int count)
+int wait_for_sources(int epoll_fd, bool blocking, struct epoll_event *ready, int count)
 {
-	int flags = libc(fcntl)(epoll_fd, F_GETFL);
 	int ret;
 
-	if (flags < 0)
-		return -errno;
-	if (flags & O_NONBLOCK)
+	if (!blocking)
 		return ready_sources(epoll_fd, ready, count, 0) ?: -EAGAIN;
 
 	do {
@@ -142,4 +139,21 @@ int wait_for_sources(int epoll_fd, struct epoll_event *ready, int count)
 			ret = 0;
 	} while (!ret);
 	return ret;
+}
+
+/*
+ * For a channel that another thread closed during the call. rdma_cm would sleep on, and
+ * programs such as rping exit with a failure if their event thread gets an error.
+ */
+int wait_on_closed_channel(bool blocking)
+{
+	uint64_t were_interrupting;
+
+	if (!blocking)
+		return -EAGAIN;
+	do {
+		were_interrupting = interrupting;
+		pause();
+	} while (!was_interrupted(were_interrupting));
+	return -EINTR;
 }

@@ -8,7 +8,9 @@
 
 test_rping() {
 	two_on_one_port rping -s -p "$PORT" -v -- rping -c -p "$PORT" -a "$VM_ADDR" -C 3 -V
-	finish_servers
+	# Not their exit status: rping closes its channel under its own event thread.
+	wait_for has_ended server1
+	wait_for has_ended server2
 	both_show server 'ping data: rdma-ping-2'
 }
 

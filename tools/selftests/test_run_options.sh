@@ -32,7 +32,7 @@ test_source_addresses_choose_the_server() {
 	start first --from "$VM_ADDR" -- rping -s -p "$PORT"
 	start second --from "$VM_ADDR2/32" -- rping -s -p "$PORT"
 	assert rping -c -p "$PORT" -a "$VM_ADDR" -I "$VM_ADDR2" -C 1
-	finish second
+	wait_for has_ended second
 	refute has_ended first
 }
 
@@ -56,8 +56,8 @@ test_sharing_servers_take_turns() {
 	assert rping -c -p "$PORT" -a "$VM_ADDR" -C 1
 	wait_for one_has_ended
 	assert rping -c -p "$PORT" -a "$VM_ADDR" -C 1
-	finish first
-	finish second
+	wait_for has_ended first
+	wait_for has_ended second
 }
 
 one_has_ended() {
