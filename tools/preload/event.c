@@ -104,12 +104,15 @@ int event_get(struct command *command)
 		preload_unlock();
 		ret = wait_for_sources(command->fd, blocking, ready, MAX_CANDIDATES);
 		preload_lock();
+		if (ret == -EINTR)
+			return ret;
 
 		command->channel = descriptor_channel(command->fd);
-		if (ret != -EINTR && (!command->channel || command->channel->serial != serial)) {
+		if (!command->channel || command->channel->serial != serial) {
 			preload_unlock();
 			ret = wait_on_closed_channel(blocking);
 			preload_lock();
+			return ret;
 		}
 		if (ret < 0)
 			return ret;
