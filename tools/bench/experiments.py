@@ -98,8 +98,8 @@ def wire_up(bench: Bench) -> None:
 
 
 def rate(bench: Bench) -> None:
-    bare = Load(bench.address, 4 * CONNECTIONS, IN_FLIGHT)
-    whole = Load(bench.address, 2 * CONNECTIONS, IN_FLIGHT, queue_pairs=True)
+    bare = Load(bench.address, 2 * CONNECTIONS, IN_FLIGHT)
+    whole = Load(bench.address, CONNECTIONS, IN_FLIGHT, queue_pairs=True)
     bench.compare(against("rate/bare", bare, "rdma_cm", "ours") |
                   against("rate/whole", whole, "rdma_cm", "listen"), 5)
 
