@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 /*
  * Many listeners, with real requests. CMF_LISTENERS and CMF_PARKED in the
- * environment set the size of the second case.
+ * environment set the size of the second case. The default leaves room for the
+ * probe on newer kernels, which let a port have 128 unanswered requests.
  *
  * vm: kernels=distribution timeout=900
  */
@@ -132,7 +133,7 @@ static void park_requests(uint64_t service, unsigned int count, unsigned int ran
 
 TEST_TIMEOUT(listeners_arrive_over_parked_requests, 3600)
 {
-	unsigned int ranks = setting("CMF_LISTENERS", 32), parked = setting("CMF_PARKED", 128);
+	unsigned int ranks = setting("CMF_LISTENERS", 32), parked = setting("CMF_PARKED", 96);
 	struct cmf_listen_args holder = catch_all_args(unique_job_service());
 	struct probe probe = { .service = holder.service_id };
 	int *listeners = calloc(ranks, sizeof(*listeners));
