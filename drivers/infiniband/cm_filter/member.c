@@ -5,7 +5,6 @@
 #include <linux/sched/signal.h>
 #include <linux/slab.h>
 
-#include "compat.h"
 #include "router.h"
 
 static int keys_from_filter(const struct cmf_filter *filter, struct cmf_key *value,
@@ -178,7 +177,6 @@ free:
 		kfree(fresh);
 	return ret;
 }
-EXPORT_SYMBOL_IF_KUNIT(cmf_member_join);
 
 void cmf_member_leave(struct cmf_router *router, struct cmf_member *member)
 {
@@ -214,7 +212,6 @@ void cmf_member_leave(struct cmf_router *router, struct cmf_member *member)
 	mutex_unlock(&router->admit_lock);
 	put_pid(member->pid);
 }
-EXPORT_SYMBOL_IF_KUNIT(cmf_member_leave);
 
 /* A daemon's listener was made by a parent that is long gone. */
 void cmf_member_note_taker(struct cmf_router *router, struct cmf_member *member)
