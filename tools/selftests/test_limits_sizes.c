@@ -192,6 +192,54 @@ TEST(subordinate_users_count_as_the_one_who_made_them)
 	}
 }
 
+/* Returns the client of a connection that @user's server has accepted and closed. */
+static int close_after_accept(uid_t user)
+{
+	struct link link;
+
+	act_as(user);
+	link = link_at(STAGE_REPLIED);
+	act_as(0);
+	close(link.incoming);
+	return link.outgoing;
+}
+
+/* Only a connection that lingers is there to finish the handshake. */
+static void expect_to_linger(int client)
+{
+	ck_assert_int_eq(cmf_confirm(client), 0);
+	expect_event(client, CMF_EVENT_ESTABLISHED);
+	expect_last_event(client, CMF_EVENT_DISCONNECTED);
+}
+
+static bool owner_may_linger(void)
+{
+	int client = close_after_accept(OWNER);
+	struct cmf_event event = {};
+
+	cmf_confirm(client);
+	wait_until(poll_now(client) & POLLHUP);
+	while (!event.last)
+		ck_assert_int_eq(cmf_event(client, &event), 0);
+	close(client);
+	return event.type == CMF_EVENT_DISCONNECTED;
+}
+
+TEST(one_users_closed_connections_leave_room_for_anothers)
+{
+	int first, second;
+
+	set_module_parameter("max_lingering", 4);
+	first = close_after_accept(OWNER);
+	second = close_after_accept(OWNER);
+	expect_last_event(close_after_accept(OWNER), CMF_EVENT_REJECTED);
+	expect_to_linger(close_after_accept(STRANGER));
+
+	expect_to_linger(first);
+	expect_to_linger(second);
+	wait_until(owner_may_linger());
+}
+
 /* Returns how long the exit took, in microseconds. */
 static int64_t exit_with_connections(unsigned int count)
 {

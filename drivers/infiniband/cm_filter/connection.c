@@ -17,8 +17,6 @@
 #define DATAGRAM_SECONDS	60
 /* Enough for all 16 sends of a DREQ at the intervals of a stock RoCE peer. */
 #define DISCONNECT_SECONDS	120
-/* No descriptor limit covers closed connections, and each holds an address handle. */
-#define MAX_LINGERING		16384
 
 #define MIN_BACKOFF_MS		16U
 #define MAX_BACKOFF_MS		1024U
@@ -27,8 +25,6 @@
 #define MAX_WORKERS		16
 
 struct workqueue_struct *cmf_workqueue;
-
-static atomic_t nr_lingering;
 
 static void conn_release(struct kref *ref)
 {
@@ -235,7 +231,7 @@ static void conn_detach(struct cmf_conn *conn)
 	spin_unlock(&device->lock);
 
 	if (conn->lingering)
-		atomic_dec(&nr_lingering);
+		cmf_quota_uncharge(conn->quota, CMF_LINGERING);
 	conn->device = NULL;
 	cmf_device_put(device);
 	cmf_conn_put(conn);
@@ -309,14 +305,15 @@ static void conn_timer_work(struct work_struct *work)
 	cmf_conn_put(conn);
 }
 
-/* @conn is zeroed. The caller gets the first reference. */
+/* @conn is zeroed, and @quota must outlive it. The caller gets the first reference. */
 void cmf_conn_init(struct cmf_conn *conn, const struct cmf_conn_ops *ops,
-		   enum cmf_conn_state state)
+		   enum cmf_conn_state state, struct cmf_quota *quota)
 {
 	kref_init(&conn->ref);
 	mutex_init(&conn->lock);
 	INIT_DELAYED_WORK(&conn->timer, conn_timer_work);
 	conn->ops = ops;
+	conn->quota = quota;
 	conn->state = state;
 	conn->psn = get_random_u32() & CMF_U24_MAX;
 }
@@ -370,9 +367,10 @@ static bool conn_linger(struct cmf_conn *conn)
 	if (conn->state != CMF_CONN_ACCEPTED && conn->state != CMF_CONN_ESTABLISHED &&
 	    conn->state != CMF_CONN_DISCONNECTING)
 		return false;
-	if (!atomic_add_unless(&nr_lingering, 1, MAX_LINGERING))
+	if (!cmf_quota_has_room(conn->quota, CMF_LINGERING))
 		return false;
 
+	cmf_quota_charge(conn->quota, CMF_LINGERING);
 	conn->lingering = true;
 	conn->wants_disconnect = true;
 	if (conn->state == CMF_CONN_ESTABLISHED)

@@ -14,6 +14,7 @@
 #include <rdma/ib_cm_filter.h>
 
 #include "device.h"
+#include "quota.h"
 
 /* Queue pair numbers, packet sequence numbers and ECE vendors have 24 bits. */
 #define CMF_U24_MAX 0xffffff
@@ -50,6 +51,8 @@ struct cmf_conn_ops {
 struct cmf_conn {
 	struct kref ref;
 	const struct cmf_conn_ops *ops;
+	/* Of the service's owner, or of the user who connects. */
+	struct cmf_quota *quota;
 	struct delayed_work timer;
 	/* Under the lock of the id table in cm_event.c. */
 	struct hlist_node id_node;
@@ -126,7 +129,7 @@ void cmf_conns_exit(void);
 void cmf_conns_end_device(struct cmf_device *device);
 
 void cmf_conn_init(struct cmf_conn *conn, const struct cmf_conn_ops *ops,
-		   enum cmf_conn_state state);
+		   enum cmf_conn_state state, struct cmf_quota *quota);
 void cmf_conn_put(struct cmf_conn *conn);
 int cmf_conn_adopt(struct cmf_conn *conn, struct ib_cm_id *id);
 bool cmf_conn_claim(struct cmf_conn *conn, wait_queue_head_t *owner, unsigned int flags);

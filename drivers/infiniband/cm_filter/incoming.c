@@ -12,7 +12,7 @@ static struct kmem_cache *incoming_cache;
 static void uncharge(struct cmf_incoming *in)
 {
 	if (atomic_xchg(&in->charged, 0))
-		cmf_quota_uncharge(in->router->quota);
+		cmf_quota_uncharge(in->conn.quota, CMF_WAITING);
 }
 
 /* Sets the reject that copies of a taken request get, or a plain one for NULL. */
@@ -55,7 +55,7 @@ struct cmf_incoming *cmf_incoming_create(struct cmf_router *router)
 	if (!in)
 		return NULL;
 
-	cmf_conn_init(&in->conn, &incoming_ops, CMF_CONN_OFFERED);
+	cmf_conn_init(&in->conn, &incoming_ops, CMF_CONN_OFFERED, router->quota);
 	in->conn.route.service_id = router->service_id;
 	in->router = cmf_router_get(router);
 	INIT_LIST_HEAD(&in->parking_node);

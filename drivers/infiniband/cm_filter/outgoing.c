@@ -291,6 +291,7 @@ static int outgoing_retry(struct cmf_conn *conn)
 
 static void outgoing_free(struct cmf_conn *conn)
 {
+	cmf_quota_put(conn->quota);
 	kfree(to_outgoing(conn));
 }
 
@@ -304,6 +305,7 @@ struct cmf_conn *cmf_outgoing_create(const struct cmf_resolve_args *args, struct
 				     wait_queue_head_t *owner)
 {
 	struct cmf_outgoing *out;
+	struct cmf_quota *quota;
 	struct cmf_conn *conn;
 	int ret;
 
@@ -315,8 +317,14 @@ struct cmf_conn *cmf_outgoing_create(const struct cmf_resolve_args *args, struct
 	if (!out)
 		return ERR_PTR(-ENOMEM);
 
+	quota = cmf_quota_get();
+	if (!quota) {
+		kfree(out);
+		return ERR_PTR(-ENOMEM);
+	}
+
 	conn = &out->conn;
-	cmf_conn_init(conn, &outgoing_ops, CMF_CONN_RESOLVING);
+	cmf_conn_init(conn, &outgoing_ops, CMF_CONN_RESOLVING, quota);
 	conn->owner = owner;
 	conn->flags = args->flags;
 	conn->route.service_id = args->service_id;

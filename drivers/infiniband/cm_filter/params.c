@@ -26,6 +26,11 @@ static unsigned int max_waiting = 262144;
 module_param(max_waiting, uint, 0644);
 MODULE_PARM_DESC(max_waiting, "Requests that may wait for an answer (default 262144)");
 
+/* Each holds one of its device's address handles, which are few on some. */
+static unsigned int max_lingering = 32768;
+module_param(max_lingering, uint, 0644);
+MODULE_PARM_DESC(max_lingering, "Closed connections that may be disconnecting (default 32768)");
+
 /* The deadline, as a duration in jiffies. */
 unsigned long cmf_deadline(void)
 {
@@ -41,4 +46,9 @@ unsigned long cmf_deadline_within(unsigned int seconds)
 unsigned int cmf_max_waiting(void)
 {
 	return READ_ONCE(max_waiting);
+}
+
+unsigned int cmf_max_lingering(void)
+{
+	return READ_ONCE(max_lingering);
 }

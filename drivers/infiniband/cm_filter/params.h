@@ -5,5 +5,6 @@
 unsigned long cmf_deadline(void);
 unsigned long cmf_deadline_within(unsigned int seconds);
 unsigned int cmf_max_waiting(void);
+unsigned int cmf_max_lingering(void);
 
 #endif /* CMF_PARAMS_H */

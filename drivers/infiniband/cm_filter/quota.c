@@ -1,8 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * The module-wide limit on waiting requests, shared among the owners of services.
- * Each may have fewer than are still free, so it takes at most half of what the
- * others leave.
+ * The module-wide limits, shared among users. Each may have fewer of a resource than
+ * are still free, so it takes at most half of what the others leave.
  */
 #include <linux/cred.h>
 #include <linux/kref.h>
@@ -18,13 +17,13 @@ struct cmf_quota {
 	struct kref ref;
 	struct list_head node;
 	kuid_t user;
-	atomic_t waiting;
+	atomic_t used[CMF_NR_RESOURCES];
 };
 
 /* Protects @quotas. Nothing nests inside it. */
 static DEFINE_MUTEX(quotas_lock);
 static LIST_HEAD(quotas);
-static atomic_t total_waiting;
+static atomic_t total_used[CMF_NR_RESOURCES];
 
 /* The subordinate users of a user namespace count as the one who made it, unless root did. */
 static kuid_t paying_user(void)
@@ -78,20 +77,23 @@ void cmf_quota_put(struct cmf_quota *quota)
 	mutex_unlock(&quotas_lock);
 }
 
-/* Arrivals at different services may pass together, one for each processor at most. */
-bool cmf_quota_has_room(const struct cmf_quota *quota)
+/* Several callers may pass this together, and so exceed the limit by one each. */
+bool cmf_quota_has_room(const struct cmf_quota *quota, enum cmf_resource resource)
 {
-	return (u64)atomic_read(&quota->waiting) + atomic_read(&total_waiting) < cmf_max_waiting();
+	u64 limit = resource == CMF_WAITING ? cmf_max_waiting() : cmf_max_lingering();
+	u64 own = atomic_read(&quota->used[resource]);
+
+	return own + atomic_read(&total_used[resource]) < limit;
 }
 
-void cmf_quota_charge(struct cmf_quota *quota)
+void cmf_quota_charge(struct cmf_quota *quota, enum cmf_resource resource)
 {
-	atomic_inc(&quota->waiting);
-	atomic_inc(&total_waiting);
+	atomic_inc(&quota->used[resource]);
+	atomic_inc(&total_used[resource]);
 }
 
-void cmf_quota_uncharge(struct cmf_quota *quota)
+void cmf_quota_uncharge(struct cmf_quota *quota, enum cmf_resource resource)
 {
-	atomic_dec(&quota->waiting);
-	atomic_dec(&total_waiting);
+	atomic_dec(&quota->used[resource]);
+	atomic_dec(&total_used[resource]);
 }

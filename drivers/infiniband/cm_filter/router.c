@@ -230,12 +230,12 @@ static enum cmf_cause admit_request(struct cmf_incoming *in, struct ib_cm_id *id
 		WRITE_ONCE(queue->dropped, queue->dropped + 1);
 		return CMF_CAUSE_QUEUE_FULL;
 	}
-	if (!cmf_quota_has_room(in->router->quota))
+	if (!cmf_quota_has_room(in->conn.quota, CMF_WAITING))
 		return CMF_CAUSE_MODULE_FULL;
 	if (id && cmf_conn_adopt(&in->conn, id))
 		return CMF_CAUSE_DEVICE_REMOVED;
 
-	cmf_quota_charge(in->router->quota);
+	cmf_quota_charge(in->conn.quota, CMF_WAITING);
 	atomic_set(&in->charged, 1);
 	enqueue(queue, in, AT_TAIL);
 	return 0;

@@ -21,7 +21,6 @@
 
 #include "incoming.h"
 #include "parking.h"
-#include "quota.h"
 
 /* One filter and its requests. It lives while it has a member. */
 struct cmf_queue {
