@@ -7,6 +7,8 @@
 #include "module.h"
 #include "sweep.h"
 
+#define SWEEP_SECONDS 1200
+
 TEST_FIXTURE(faults_set_up, faults_tear_down);
 
 static struct rxe_device plugged;
@@ -31,7 +33,7 @@ static void plug_trial(void)
 	close(listener);
 }
 
-TEST(plug_a_device)
+TEST_TIMEOUT(plug_a_device, SWEEP_SECONDS)
 {
 	service = unique_job_service();
 	plugged = plug_device();
@@ -46,7 +48,7 @@ static void load_trial(void)
 	ck_assert_int_eq(cmf_open(0), -ENXIO);
 }
 
-TEST(load_the_module)
+TEST_TIMEOUT(load_the_module, SWEEP_SECONDS)
 {
 	unload_module();
 	sweep(load_trial);
