@@ -11,6 +11,9 @@ LIMITS_SOURCES := $(addprefix $(SELFTESTS)/limits/,callers.c meters.c raw_peer.c
 $(foreach name,$(LIMITS_TESTS),$(eval $(name)_SOURCES := $(LIMITS_SOURCES)) \
 	$(eval $(name)_LIBS := -libumad))
 
+test_silent_peer_SOURCES := $(SELFTESTS)/limits/raw_peer.c tools/stress/chance.c
+test_silent_peer_LIBS := -libumad
+
 planned_peer_LIBS := $(LIBCMFILTER)
 
 # A cross compiler, since gcc-multilib cannot be installed beside any.

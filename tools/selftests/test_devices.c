@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 /* Several devices, and devices that come and go. */
+#include <net/if.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
@@ -220,4 +221,25 @@ TEST(a_collision_on_one_device_leaves_no_listen_on_another)
 	ck_assert_int_eq(try_listen(catch_all_args(service)), -EADDRINUSE);
 	kill_child(server);
 	ck_assert_int_eq(try_listen(catch_all_args(service)), 0);
+}
+
+TEST(link_local_addresses_name_their_interface)
+{
+	struct rxe_device device = plug_device();
+	uint64_t service = unique_port_service();
+	int listener = listen_to_all(service);
+	struct cmf_request request;
+	char host[32];
+	int client;
+
+	run_shell("ip address add fe80::7/64 dev %s nodad", device.netdev);
+	run_shell("until grep -qs ^fe80:.*:0000:0007 /sys/class/infiniband/%s/ports/1/gids/[0-7]\n"
+		  "do :; done", device.name);
+	snprintf(host, sizeof(host), "fe80::7%%%s", device.netdev);
+	client = connect_with(resolve_args(service, host), 0);
+
+	establish(take_with(listener, &request, 0), client);
+	assert_address(&request.route.local, host);
+	ck_assert_uint_eq(request.route.local.scope_id, if_nametoindex(device.netdev));
+	ck_assert_uint_eq(request.route.peer.scope_id, if_nametoindex(device.netdev));
 }

@@ -13,6 +13,8 @@
 #define HOP_LIMIT		64
 #define RESPONSE_TIMEOUT	20
 #define RETRIES			15
+/* 4.096 us * 2^10 */
+#define SHORT_TIMEOUT		10
 #define SOURCE_PORT		50000
 #define PEER_GUID		0x7e57ca0000000001ULL
 #define IPV4_OFFSET		12
@@ -143,16 +145,18 @@ struct raw_request raw_request(const struct raw_peer *peer, uint64_t service, ui
 static void format_request(struct wire_request *wire, const struct raw_peer *peer,
 			   const struct raw_request *request, uint32_t number)
 {
+	unsigned int timeout = request->impatient ? SHORT_TIMEOUT : RESPONSE_TIMEOUT;
+
 	*wire = (struct wire_request) {
 		.comm_id = htobe32(number),
 		.service = htobe64(request->service),
 		.ca_guid = htobe64(PEER_GUID),
 		.qp_num_and_depth = htobe32(number << 8),
 		.timeout_and_transport = RESPONSE_TIMEOUT << 3 | request->transport << 1,
-		.psn_and_timeout = htobe32(RESPONSE_TIMEOUT << 3),
+		.psn_and_timeout = htobe32(timeout << 3),
 		.pkey = htobe16(DEFAULT_PKEY),
 		.mtu_and_rnr_retries = IBV_MTU_1024 << 4,
-		.cm_retries = RETRIES << 4,
+		.cm_retries = (request->impatient ? 1 : RETRIES) << 4,
 		.source_lid = htobe16(PERMISSIVE_LID),
 		.destination_lid = htobe16(PERMISSIVE_LID),
 		.source_gid = peer->source,

@@ -7,6 +7,7 @@
 #define SELFTESTS_RAW_PEER_H
 
 #include <netinet/in.h>
+#include <stdbool.h>
 #include <stdint.h>
 
 #include <cmfilter.h>
@@ -29,6 +30,8 @@ struct raw_peer {
 struct raw_request {
 	uint64_t service;
 	enum raw_transport transport;
+	/* Has the server give up on its reply after milliseconds, not a minute. */
+	bool impatient;
 	struct cmf_ip_header header;
 	uint8_t data[CMF_REQUEST_SIZE - CMF_IP_HEADER_SIZE];
 };

@@ -1,0 +1,103 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+/*
+ * Messages that nobody answers. ib_cm reports them without holding the id, so these
+ * calls can cross a close. CMF_CLOSES sets how often that is tried.
+ *
+ * vm: kernels=debug
+ */
+#include "../stress/chance.h"
+#include "limits/raw_peer.h"
+
+/* Longer than the impatient peer waits for a reply */
+#define LATEST_CLOSE_US	40000
+
+TEST_FIXTURE(restore_guest, restore_guest)
+
+static int accept_impatient_peer(const struct raw_peer *peer, int listener, uint64_t service)
+{
+	struct raw_request request = raw_request(peer, service, 0);
+	int conn;
+
+	request.impatient = true;
+	raw_send(peer, &request);
+	conn = take(listener);
+	accept_request(conn);
+	return conn;
+}
+
+TEST(an_unconfirmed_reply_fails_long_before_the_deadline)
+{
+	uint64_t service = unique_port_service();
+	struct raw_peer peer = raw_peer_local();
+	int conn = accept_impatient_peer(&peer, listen_to_all(service), service);
+
+	ck_assert_uint_eq(expect_last_event(conn, CMF_EVENT_FAILED).error, ETIMEDOUT);
+}
+
+/* Without lingering, the close itself destroys the id. */
+TEST_LOOP(a_close_may_cross_the_failure_of_a_reply, 2)
+{
+	uint64_t service = unique_port_service();
+	struct raw_peer peer = raw_peer_local();
+	int listener = listen_to_all(service);
+	unsigned int closes = setting("CMF_CLOSES", 24);
+
+	if (_i)
+		set_module_parameter("max_lingering", 0);
+	start_random(_i);
+	for (unsigned int i = 0; i < closes; i++) {
+		int conn = accept_impatient_peer(&peer, listener, service);
+
+		usleep(random_below(LATEST_CLOSE_US));
+		if (poll_now(conn))
+			expect_last_event(conn, CMF_EVENT_FAILED);
+		close(conn);
+	}
+	assert_serves_rank(listener, service, 0);
+	ck_assert_uint_eq(service_info(service).taken, closes + 1);
+}
+
+TEST(a_disconnect_that_cannot_be_sent_ends_with_an_error)
+{
+	struct rxe_device device = plug_device();
+	uint64_t service = unique_job_service();
+	int listener = listen_to_all(service);
+	int client = connect_with(resolve_args(service, device.address), 0);
+
+	establish(take(listener), client);
+	run_shell("ip address flush %s", device.netdev);
+	run_shell("while grep -qs :ffff: /sys/class/infiniband/%s/ports/1/gids/[0-7]; do :; done",
+		  device.name);
+
+	ck_assert_int_eq(cmf_disconnect(client, NULL, 0), 0);
+	ck_assert_uint_eq(expect_last_event(client, CMF_EVENT_DISCONNECTED).error, ECONNABORTED);
+}
+
+static bool neighbour_is(const char *state, const char *host)
+{
+	char command[128];
+
+	snprintf(command, sizeof(command), "ip neighbour show %s | grep -q %s", host, state);
+	return !system(command);
+}
+
+TEST(a_host_that_misses_one_round_of_arp_is_asked_again)
+{
+	struct rxe_device device = plug_device();
+	struct cmf_resolve_args args;
+	char host[sizeof(device.address) + 1];
+	int conn;
+
+	snprintf(host, sizeof(host), "%s0", device.address);
+	run_shell("ip link set %s arp on", device.netdev);
+	args = resolve_args(unique_job_service(), host);
+	args.flags = CMF_CONN_RETRY;
+	conn = cmf_resolve(&args, O_NONBLOCK);
+	ck_assert_int_ge(conn, 0);
+
+	wait_until(neighbour_is("FAILED", host));
+	wait_until(neighbour_is("INCOMPLETE", host));
+	ck_assert_int_eq(poll_now(conn), 0);
+	run_shell("ip neighbour replace %s dev %s lladdr 02:00:00:00:00:01", host, device.netdev);
+	expect_event(conn, CMF_EVENT_RESOLVED);
+}
