@@ -14,7 +14,7 @@ from plan import (FEW_FILTERS, IN_FLIGHT, LISTENER_COUNTS, MANY_FILTERS, MASK_CO
 from programs import MATCHES, PORT, Figures, Load, command, floor_loaded, run, serving
 from sampling import copy_symbols, sample
 
-CONNECTIONS = 320
+CONNECTIONS = 960
 
 Cases = dict[str, Callable[[], Figures]]
 
@@ -98,7 +98,7 @@ def wire_up(bench: Bench) -> None:
 
 
 def rate(bench: Bench) -> None:
-    bare = Load(bench.address, 2 * CONNECTIONS, IN_FLIGHT)
+    bare = Load(bench.address, CONNECTIONS, IN_FLIGHT)
     whole = Load(bench.address, CONNECTIONS, IN_FLIGHT, queue_pairs=True)
     bench.compare(against("rate/bare", bare, "rdma_cm", "ours") |
                   against("rate/whole", whole, "rdma_cm", "listen"), 5)

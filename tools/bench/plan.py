@@ -15,4 +15,5 @@ MANY_FILTERS = 10 * FEW_FILTERS
 MASK_COUNTS = (1, 4, 16, 64)
 WIRE_UPS = {"all": 64, "ring": 1024}
 STORM_SIZE = 4096
-RECEIVE_QUEUE_SIZES = (512, 8192)
+# ib_core's least, default and most
+RECEIVE_QUEUE_SIZES = (64, 512, 8192)

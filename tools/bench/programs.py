@@ -117,5 +117,9 @@ class Load:
             return run(self.client_command(server))
         # The client adds one round to warm up, and one connection at the end.
         with serving(self.server_command(server, self.in_flight + self.count + 1)) as figures:
+            if server == "run":
+                # Undiverted, it would serve the port just as well.
+                subprocess.run(command(CMFILTER, "list", port=PORT), stdout=subprocess.DEVNULL,
+                               check=True)
             figures |= run(self.client_command(server))
         return figures

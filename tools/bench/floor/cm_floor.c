@@ -110,6 +110,7 @@ static void floor_remove(struct ib_device *device, void *data)
 			ib_destroy_cm_id(id);
 
 	/* A callback that erased its own id may not have returned yet. */
+	BUILD_BUG_ON(IS_ENABLED(CONFIG_PREEMPTION) && !IS_ENABLED(CONFIG_TASKS_RCU));
 	synchronize_rcu_tasks();
 	xa_destroy(&floor->connections);
 	kfree(floor);
