@@ -14,6 +14,17 @@ static void add_listener(unsigned int listener)
 	stock_listen(listener, mode_is("wildcard"));
 }
 
+/* Destroying an id waits for its last send, so each is left until the next has ended. */
+static void end_connection(struct rdma_cm_id *id)
+{
+	static struct rdma_cm_id *previous;
+
+	must(rdma_disconnect(id));
+	if (previous)
+		stock_destroy(previous, previous->context);
+	previous = id;
+}
+
 /* Returns true if a connection has ended. */
 static bool handle_event(void)
 {
@@ -26,13 +37,14 @@ static bool handle_event(void)
 	type = event->event;
 	if (type == RDMA_CM_EVENT_CONNECT_REQUEST)
 		id->context = stock_accept(id, (uintptr_t)id->context);
-	else if (type != RDMA_CM_EVENT_ESTABLISHED && type != RDMA_CM_EVENT_DISCONNECTED)
+	else if (type != RDMA_CM_EVENT_ESTABLISHED && type != RDMA_CM_EVENT_DISCONNECTED &&
+		 type != RDMA_CM_EVENT_TIMEWAIT_EXIT)
 		unexpected(event);
 	rdma_ack_cm_event(event);
 
 	if (type != RDMA_CM_EVENT_DISCONNECTED)
 		return false;
-	stock_destroy(id, id->context);
+	end_connection(id);
 	return true;
 }
 

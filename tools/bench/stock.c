@@ -165,7 +165,6 @@ struct ibv_qp *stock_accept(struct rdma_cm_id *id, unsigned int listener)
 	return qp;
 }
 
-/* This also answers a peer's disconnect, which spares a call of rdma_disconnect(). */
 void stock_destroy(struct rdma_cm_id *id, struct ibv_qp *qp)
 {
 	if (qp)
