@@ -228,6 +228,8 @@ static void conn_detach(struct cmf_conn *conn)
 
 	spin_lock(&device->lock);
 	list_del_init(&conn->device_node);
+	if (device->last_closed == conn)
+		device->last_closed = NULL;
 	spin_unlock(&device->lock);
 
 	if (conn->lingering)
@@ -380,6 +382,28 @@ static bool conn_linger(struct cmf_conn *conn)
 	return true;
 }
 
+/*
+ * Returns a reference to the connection that @conn's close should clean up, or NULL.
+ * Destroying an id waits for its last send, and after a disconnect that has only just
+ * begun. So leave this id to the next such close, or to the end of its timewait, and
+ * take the one that the previous close left.
+ */
+static struct cmf_conn *conn_to_clean_up(struct cmf_conn *conn)
+{
+	struct cmf_device *device = conn->device;
+	struct cmf_conn *previous;
+
+	lockdep_assert_held(&conn->lock);
+	if (!conn->id || conn->end.type != CMF_EVENT_DISCONNECTED)
+		return cmf_conn_get(conn);
+
+	spin_lock(&device->lock);
+	previous = device->last_closed ? cmf_conn_get(device->last_closed) : NULL;
+	device->last_closed = conn;
+	spin_unlock(&device->lock);
+	return previous;
+}
+
 /**
  * cmf_conn_disown() - the owner has closed its descriptor
  * @conn: the connection; the caller keeps its reference
@@ -388,18 +412,23 @@ static bool conn_linger(struct cmf_conn *conn)
  */
 bool cmf_conn_disown(struct cmf_conn *conn)
 {
-	bool offered, lives_on;
+	struct cmf_conn *ended = NULL;
+	bool offered;
 
 	mutex_lock(&conn->lock);
 	conn->owner = NULL;
 	offered = conn->state == CMF_CONN_OFFERED;
-	lives_on = offered || conn_linger(conn);
-	if (!lives_on && conn->state != CMF_CONN_ENDED)
-		conn_record_end(conn, CMF_EVENT_FAILED, 0, -ECONNABORTED);
+	if (!offered && !conn_linger(conn)) {
+		if (conn->state != CMF_CONN_ENDED)
+			conn_record_end(conn, CMF_EVENT_FAILED, 0, -ECONNABORTED);
+		ended = conn_to_clean_up(conn);
+	}
 	mutex_unlock(&conn->lock);
 
-	if (!lives_on)
-		conn_clean_up(conn);
+	if (ended) {
+		conn_clean_up(ended);
+		cmf_conn_put(ended);
+	}
 	return offered;
 }
 

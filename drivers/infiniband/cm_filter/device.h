@@ -7,6 +7,8 @@
 #include <linux/spinlock.h>
 #include <rdma/ib_verbs.h>
 
+struct cmf_conn;
+
 /* An RDMA device with an IB CM. Its removal waits for every reference. */
 struct cmf_device {
 	struct ib_device *ib;
@@ -15,9 +17,11 @@ struct cmf_device {
 	refcount_t refs;
 	struct completion unused;
 
-	/* Protects @conns and @gone, which is also read without it. */
+	/* Protects all below. @gone is also read without it. */
 	spinlock_t lock;
 	struct list_head conns;
+	/* One of @conns, ended and closed, whose id is yet to be destroyed; or NULL. */
+	struct cmf_conn *last_closed;
 	bool gone;
 };
 
