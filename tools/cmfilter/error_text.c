@@ -54,6 +54,8 @@ const char *error_text(int error)
 		return "the step is out of turn in the handshake; this is a bug in cmfilter";
 	case EPROTOTYPE:
 		return "the client wants a type of queue pair that cmfilter does not offer";
+	case ETOOMANYREFS:
+		return "its holders name 64 groups already; name one of those";
 	case EUSERS:
 		return "4096 listeners and holders share this filter already; narrow it for some";
 	case EXFULL:

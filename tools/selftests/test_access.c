@@ -164,15 +164,6 @@ static int try_resolve(uint64_t service)
 	return attempt(CMF_IOC_RESOLVE, &args);
 }
 
-static struct cmf_listen_args group_args(uint64_t service, gid_t group)
-{
-	struct cmf_listen_args args = catch_all_args(service);
-
-	args.flags = CMF_LISTEN_GROUP;
-	args.group = group;
-	return args;
-}
-
 static void check_ids(const struct caller *caller)
 {
 	struct cmf_listen_args assigned = catch_all_args(0);

@@ -26,7 +26,7 @@ static bool is_documented(int error)
 	static const int errors[] = {
 		E2BIG, EACCES, EADDRINUSE, EADDRNOTAVAIL, EAGAIN, EBADFD, ECONNRESET, EEXIST,
 		EFAULT, EINVAL, EMSGSIZE, ENODEV, ENOENT, ENOTUNIQ, EOPNOTSUPP, EPERM, EPIPE,
-		EPROTO, EUSERS,
+		EPROTO, ETOOMANYREFS, EUSERS,
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(errors); i++)

@@ -52,6 +52,26 @@ TEST(a_service_has_64_masks)
 	ck_assert_int_eq(try_listen(mask_args(service, CMF_MAX_MASKS, CMF_MAX_MASKS)), 0);
 }
 
+TEST(a_service_lets_in_64_groups)
+{
+	uint64_t service = cmf_job_service(65);
+	struct cmf_listen_args one_more = group_args(service, CMF_MAX_GROUPS);
+	struct cmf_member_info members[CMF_MAX_GROUPS + 1];
+	int first = hold_with(group_args(service, 0)), second;
+
+	for (gid_t group = 1; group < CMF_MAX_GROUPS; group++)
+		hold_with(group_args(service, group));
+	second = hold_with(group_args(service, 0));
+
+	ck_assert_int_eq(cmf_hold(&one_more), -ETOOMANYREFS);
+	run_shell("cmfilter hold --job 65 --group nogroup -- true 2>&1 | grep -q '64 groups'");
+	close(first);
+	ck_assert_int_eq(cmf_hold(&one_more), -ETOOMANYREFS);
+	ck_assert_int_eq(list_members(service, members, ARRAY_SIZE(members)), CMF_MAX_GROUPS);
+	close(second);
+	hold_with(one_more);
+}
+
 static void allow_very_many_descriptors(unsigned int count)
 {
 	const char * const limits[] = { "/proc/sys/fs/nr_open", "/proc/sys/fs/file-max" };

@@ -82,11 +82,15 @@ struct cmf_listener *cmf_listener_create(struct cmf_listen_args *args, bool hold
 	if (ret)
 		goto close;
 
+	ret = names_group(listener) ? cmf_service_grant(service, listener->member.hold->group) : 0;
+	if (ret)
+		goto leave;
+
 	args->service_id = service->id;
-	if (names_group(listener))
-		cmf_service_grant(service, listener->member.hold);
 	return listener;
 
+leave:
+	cmf_member_leave(service->router, &listener->member);
 close:
 	cmf_service_close(service);
 free:
@@ -98,7 +102,7 @@ EXPORT_SYMBOL_IF_KUNIT(cmf_listener_create);
 void cmf_listener_destroy(struct cmf_listener *listener)
 {
 	if (names_group(listener))
-		cmf_service_revoke(listener->member.hold);
+		cmf_service_revoke(listener->service, listener->member.hold->group);
 	cmf_member_leave(listener->service->router, &listener->member);
 	cmf_service_close(listener->service);
 	listener_free(listener);

@@ -65,9 +65,8 @@ struct cmf_hold {
 	struct cmf_router *router;
 	struct cmf_member *member;
 	unsigned int ms;
-	/* The group that it lets in, if valid; listed in the service under registry_lock. */
+	/* The group that it lets in, if valid. */
 	kgid_t group;
-	struct list_head grant_node;
 };
 
 struct cmf_router {

@@ -1,11 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The registry of services: who may use each, and its listen on every device. */
+/* The registry of services: each one's users, and its listen on every device. */
 #define pr_fmt(fmt) KBUILD_MODNAME ": " fmt
 
-#include <linux/capability.h>
 #include <linux/cred.h>
 #include <linux/random.h>
-#include <net/sock.h>
+#include <net/net_namespace.h>
 #include <rdma/rdma_cm.h>
 
 #include "compat.h"
@@ -193,7 +192,7 @@ static struct cmf_service *service_create(struct net *net, u64 id)
 	if (!service)
 		return ERR_PTR(-ENOMEM);
 
-	service->owner = current_euid();
+	service->access.owner = current_euid();
 	service->router = cmf_router_create(id, net);
 	if (!service->router) {
 		kfree(service);
@@ -204,7 +203,6 @@ static struct cmf_service *service_create(struct net *net, u64 id)
 	service->net = get_net(net);
 	refcount_set(&service->users, 1);
 	INIT_LIST_HEAD(&service->listens);
-	INIT_LIST_HEAD(&service->grants);
 	INIT_LIST_HEAD(&service->removed);
 	spin_lock_init(&service->removed_lock);
 
@@ -230,36 +228,13 @@ static u64 free_job_id(const struct net *net)
 	return id;
 }
 
-/* No range is known to be free of kernel services, so only two are open to all. */
-static bool may_use_id(u64 id)
-{
-	if (cmf_id_is_job(id) || (cmf_id_is_port(id) && cmf_id_port(id) >= PROT_SOCK))
-		return true;
-	return capable(CAP_NET_BIND_SERVICE);
-}
-
-/* Only the owner decides who else gets in, so a group's member cannot pass that on. */
-static bool may_join(const struct cmf_service *service, bool names_group)
-{
-	const struct cmf_hold *hold;
-
-	lockdep_assert_held(&registry_lock);
-	if (uid_eq(service->owner, current_euid()))
-		return true;
-	if (!names_group)
-		list_for_each_entry(hold, &service->grants, grant_node)
-			if (in_egroup_p(hold->group))
-				return true;
-	return capable(CAP_NET_ADMIN);
-}
-
 static struct cmf_service *service_open_locked(const struct cmf_listen_args *args,
 					       struct net *net)
 {
 	u64 id = args->flags & CMF_LISTEN_ASSIGN ? free_job_id(net) : args->service_id;
 	struct cmf_service *service;
 
-	if (!may_use_id(id))
+	if (!cmf_may_use_id(id))
 		return ERR_PTR(-EPERM);
 
 	if (args->filter.flags & CMF_FILTER_DEVICE) {
@@ -273,7 +248,7 @@ static struct cmf_service *service_open_locked(const struct cmf_listen_args *arg
 	service = service_find(net, id);
 	if (!service)
 		return service_create(net, id);
-	if (!may_join(service, args->flags & CMF_LISTEN_GROUP))
+	if (!cmf_may_join(&service->access, args->flags & CMF_LISTEN_GROUP))
 		return ERR_PTR(-EACCES);
 	refcount_inc(&service->users);
 	return service;
@@ -315,17 +290,20 @@ void cmf_service_close(struct cmf_service *service)
 	mutex_unlock(&registry_lock);
 }
 
-void cmf_service_grant(struct cmf_service *service, struct cmf_hold *hold)
+int cmf_service_grant(struct cmf_service *service, kgid_t group)
 {
+	int ret;
+
 	mutex_lock(&registry_lock);
-	list_add(&hold->grant_node, &service->grants);
+	ret = cmf_access_grant(&service->access, group);
 	mutex_unlock(&registry_lock);
+	return ret;
 }
 
-void cmf_service_revoke(struct cmf_hold *hold)
+void cmf_service_revoke(struct cmf_service *service, kgid_t group)
 {
 	mutex_lock(&registry_lock);
-	list_del(&hold->grant_node);
+	cmf_access_revoke(&service->access, group);
 	mutex_unlock(&registry_lock);
 }
 
@@ -419,7 +397,7 @@ struct cmf_router *cmf_service_inspect(struct net *net, u64 id)
 	service = service_find(net, id);
 	if (!service)
 		router = ERR_PTR(-ENOENT);
-	else if (!may_join(service, false))
+	else if (!cmf_may_join(&service->access, false))
 		router = ERR_PTR(-EACCES);
 	else
 		router = cmf_router_get(service->router);
@@ -437,7 +415,7 @@ struct cmf_router *cmf_service_next(struct net *net, u64 from, kuid_t *owner)
 	service = service_find_from(net, from);
 	if (service) {
 		router = cmf_router_get(service->router);
-		*owner = service->owner;
+		*owner = service->access.owner;
 	}
 	mutex_unlock(&registry_lock);
 	return router;

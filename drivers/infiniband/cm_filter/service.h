@@ -2,15 +2,15 @@
 #ifndef CMF_SERVICE_H
 #define CMF_SERVICE_H
 
+#include "access.h"
 #include "router.h"
 
 /* A service ID in a network namespace. Under registry_lock unless noted. */
 struct cmf_service {
 	struct rb_node node;
-	/* These four never change. */
+	/* These three never change. */
 	u64 id;
 	struct net *net;
-	kuid_t owner;
 	struct cmf_router *router;
 
 	/* Listeners and holders, with those that are joining or leaving. */
@@ -19,8 +19,7 @@ struct cmf_service {
 	struct rdma_cm_id *reservation;
 	/* One for each device. */
 	struct list_head listens;
-	/* The holds that name a group. */
-	struct list_head grants;
+	struct cmf_access access;
 
 	/* Protects @removed, the listens whose device has gone, for listeners to read. */
 	spinlock_t removed_lock;
@@ -35,8 +34,8 @@ void cmf_services_remove_device(struct cmf_device *device);
 struct cmf_service *cmf_service_open(const struct cmf_listen_args *args, struct net *net,
 				     u32 *nr_removed);
 void cmf_service_close(struct cmf_service *service);
-void cmf_service_grant(struct cmf_service *service, struct cmf_hold *hold);
-void cmf_service_revoke(struct cmf_hold *hold);
+int cmf_service_grant(struct cmf_service *service, kgid_t group);
+void cmf_service_revoke(struct cmf_service *service, kgid_t group);
 u32 cmf_service_next_removal(struct cmf_service *service, u32 after,
 			     const struct cmf_match_entry *filter, u32 *device);
 

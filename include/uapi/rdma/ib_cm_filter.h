@@ -54,6 +54,7 @@
  * - EPERM: the service ID needs a capability.
  * - EPIPE: the connection's events have all been read.
  * - EPROTO: the call is out of turn in the handshake.
+ * - ETOOMANYREFS: the service's holders name CMF_MAX_GROUPS other groups.
  * - EUSERS: the filter has CMF_MAX_MEMBERS listeners and holders.
  * - EXFULL: the service has CMF_MAX_MASKS distinct masks.
  */
@@ -82,6 +83,7 @@
 #define CMF_MAX_MASKS		64
 #define CMF_MAX_FILTERS		1048576
 #define CMF_MAX_MEMBERS		4096
+#define CMF_MAX_GROUPS		64
 #define CMF_MAX_REFUSALS	16
 
 #define CMF_DEFAULT_BACKLOG	4096

@@ -50,6 +50,15 @@ struct cmf_listen_args rank_args(uint64_t service, uint32_t rank)
 	return bytes_args(service, 0, &data, mask, sizeof(data));
 }
 
+struct cmf_listen_args group_args(uint64_t service, gid_t group)
+{
+	struct cmf_listen_args args = catch_all_args(service);
+
+	args.flags = CMF_LISTEN_GROUP;
+	args.group = group;
+	return args;
+}
+
 struct cmf_resolve_args resolve_args(uint64_t service, const char *host)
 {
 	return (struct cmf_resolve_args) {

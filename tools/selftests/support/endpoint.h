@@ -7,6 +7,7 @@
 #define SELFTESTS_ENDPOINT_H
 
 #include <stdint.h>
+#include <sys/types.h>
 
 #include <cmfilter.h>
 
@@ -27,6 +28,7 @@ struct cmf_listen_args catch_all_args(uint64_t service);
 struct cmf_listen_args bytes_args(uint64_t service, size_t offset, const void *value,
 				  const void *mask, size_t len);
 struct cmf_listen_args rank_args(uint64_t service, uint32_t rank);
+struct cmf_listen_args group_args(uint64_t service, gid_t group);
 struct cmf_resolve_args resolve_args(uint64_t service, const char *host);
 struct cmf_message fake_message(const void *data, size_t len);
 
