@@ -50,6 +50,8 @@ static void load_trial(void)
 
 TEST_TIMEOUT(load_the_module, SWEEP_SECONDS)
 {
+	/* When this fails, SLUB leaks the name of the cache. */
+	spare_kernel_function("sysfs_slab_add");
 	unload_module();
 	sweep(load_trial);
 	ck_assert_int_eq(load_module(), 0);

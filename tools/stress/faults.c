@@ -96,22 +96,15 @@ void fail_nth(unsigned int nth)
 	close(file);
 }
 
-/*
- * Reading all of /proc/kallsyms takes long under KASAN, but a module's address and
- * its file tell the same.
- */
-static struct range range_of(const char *function)
+/* @command prints an address, then a function's offset from it, and the function's size. */
+static struct range range_from(const char *command, const char *function)
 {
 	char line[256], *rest;
 	struct range range;
 	FILE *output;
 
 	ck_assert_int_eq(setenv("FUNCTION", function, 1), 0);
-	ck_assert_int_eq(setenv("MODULE", module_file(), 1), 0);
-	/* This prints the address of the module's code, then the function's offset and size. */
-	output = popen("text=$(cat /sys/module/ib_cm_filter/sections/.text); "
-		       "set -- $(readelf -sW \"$MODULE\" | grep \" $FUNCTION$\"); "
-		       "echo $text $2 $3", "re");
+	output = popen(command, "re");
 	ck_assert_ptr_nonnull(output);
 	ck_assert_ptr_nonnull(fgets(line, sizeof(line), output));
 	pclose(output);
@@ -119,8 +112,31 @@ static struct range range_of(const char *function)
 	range.start = strtoul(line, &rest, 16);
 	range.start += strtoul(rest, &rest, 16);
 	range.end = range.start + strtoul(rest, NULL, 10);
-	ck_assert_msg(range.end > range.start, "the module has no function %s", function);
+	ck_assert_msg(range.end > range.start, "there is no function %s", function);
 	return range;
+}
+
+/*
+ * Reading all of /proc/kallsyms takes long under KASAN, but a module's address and
+ * its file tell the same.
+ */
+static struct range range_of(const char *function)
+{
+	ck_assert_int_eq(setenv("MODULE", module_file(), 1), 0);
+	return range_from("text=$(cat /sys/module/ib_cm_filter/sections/.text); "
+			  "set -- $(readelf -sW \"$MODULE\" | grep \" $FUNCTION$\"); "
+			  "echo $text $2 $3", function);
+}
+
+void spare_kernel_function(const char *function)
+{
+	/* The shell's numbers are signed, so the size comes from the addresses' low halves. */
+	struct range range = range_from("set -- $(grep -m1 -A1 \" $FUNCTION$\" /proc/kallsyms); "
+					"echo $1 0 $((0x${4#ffffffff} - 0x${1#ffffffff}))",
+					function);
+
+	for (size_t i = 0; i < ARRAY_SIZE(injectors); i++)
+		set_stack_filter(injectors[i], modules, range);
 }
 
 void fail_outside_ioctls(unsigned int percent)

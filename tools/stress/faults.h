@@ -21,5 +21,7 @@ void fail_nth(unsigned int nth);
 void fail_outside_ioctls(unsigned int percent);
 /* Fails the next allocation under a function of the module. */
 void fail_once_under(const char *function);
+/* No fault hits this function of the kernel itself, or what it calls. */
+void spare_kernel_function(const char *function);
 
 #endif
