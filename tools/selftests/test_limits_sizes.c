@@ -162,6 +162,17 @@ static void expect_share(const struct raw_peer *peer, uint64_t service, unsigned
 	ck_assert_uint_eq(info.refused[CMF_CAUSE_MODULE_FULL], 1);
 }
 
+/* Rejecting a mass of requests goes on in the background, and may take minutes. */
+static void wait_until_nothing_waits(const struct raw_peer *peer)
+{
+	uint64_t service = open_endless_queue(0);
+
+	set_module_parameter("max_waiting", 1);
+	do {
+		send_requests(peer, service, 1);
+	} while (!service_info(service).waiting && keep_waiting(now_ms()));
+}
+
 TEST_TIMEOUT(one_user_leaves_room_for_the_others, LONG_TIMEOUT)
 {
 	unsigned int max_waiting = setting("CMF_MAX_WAITING", 128);
@@ -173,12 +184,16 @@ TEST_TIMEOUT(one_user_leaves_room_for_the_others, LONG_TIMEOUT)
 	set_module_parameter("max_waiting", max_waiting);
 	set_module_parameter("deadline", LONG_TIMEOUT);
 
-	expect_share(&peer, open_endless_queue(OWNER), max_waiting / 2);
-	printf("# %u waiting requests: %ld bytes each\n", max_waiting / 2,
-	       (slab_bytes() - baseline) / (max_waiting / 2));
-	expect_share(&peer, open_endless_queue(OWNER), 0);
-	expect_share(&peer, open_endless_queue(STRANGER), max_waiting / 4);
-	assert_serves_rank(listen_to_all(roots_service), roots_service, 0);
+	in_child() {
+		expect_share(&peer, open_endless_queue(OWNER), max_waiting / 2);
+		printf("# %u waiting requests: %ld bytes each\n", max_waiting / 2,
+		       (slab_bytes() - baseline) / (max_waiting / 2));
+		fflush(stdout);
+		expect_share(&peer, open_endless_queue(OWNER), 0);
+		expect_share(&peer, open_endless_queue(STRANGER), max_waiting / 4);
+		assert_serves_rank(listen_to_all(roots_service), roots_service, 0);
+	}
+	wait_until_nothing_waits(&peer);
 }
 
 TEST(taken_requests_count_until_they_are_answered)
