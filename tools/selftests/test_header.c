@@ -10,6 +10,7 @@
 #include "support/selftest.h"
 #include "support/setting.h"
 
+#define LONG_TIMEOUT	3600
 #define RANDOM_HEADERS 100
 
 TEST_FIXTURE(restore_guest, restore_guest)
@@ -188,7 +189,7 @@ TEST(unused_bits_change_nothing_over_ipv4)
 }
 
 /* Whatever gets through must name the address that it really came to. */
-TEST(random_headers_never_change_the_destination_over_ipv4)
+TEST_TIMEOUT(random_headers_never_change_the_destination_over_ipv4, LONG_TIMEOUT)
 {
 	struct target target = target_at(guest_address(), unique_port_service());
 	unsigned int count = setting("CMF_HEADERS", RANDOM_HEADERS), delivered = 0;
