@@ -43,6 +43,8 @@ bool client_start(struct endpoint *endpoint)
 	args.service_id = ledger->services[entry->service];
 	args.destination = entry->on_passing_device ? ledger->passing_address :
 						      ledger->steady_address;
+	if (one_in(4))
+		args.source = args.destination;
 	if (entry->impatient) {
 		args.flags = CMF_CONN_RETRY;
 		args.timeout_ms = 1 + random_below(MAX_IMPATIENT_MS);

@@ -28,6 +28,8 @@ struct cmf_outgoing {
 	unsigned int rounds;
 	/* Whoever clears this destroys it. */
 	struct rdma_cm_id *resolver;
+	/* Held from the search for a route until the resolver is gone. */
+	struct cmf_device *resolver_device;
 	const struct ib_gid_attr *sgid_attr;
 	struct cmf_message request;
 };
@@ -39,15 +41,18 @@ static struct cmf_outgoing *to_outgoing(struct cmf_conn *conn)
 
 static void drop_resolver(struct cmf_outgoing *out)
 {
-	struct rdma_cm_id *resolver;
+	struct rdma_cm_id *resolver = NULL;
+	struct cmf_device *device = NULL;
 
 	mutex_lock(&out->conn.lock);
-	resolver = out->resolver;
-	out->resolver = NULL;
+	swap(resolver, out->resolver);
+	swap(device, out->resolver_device);
 	mutex_unlock(&out->conn.lock);
 
 	if (resolver)
 		rdma_destroy_id(resolver);
+	if (device)
+		cmf_device_put(device);
 }
 
 static void outgoing_ended(struct cmf_conn *conn)
@@ -151,15 +156,29 @@ static int on_route_resolved(struct cmf_outgoing *out, struct rdma_cm_id *resolv
 	return 0;
 }
 
+/*
+ * If rdma_cm loses a device during this search, it cancels the search without a lock,
+ * and crashes if the resolver is being destroyed. We lose the device first, so our
+ * reference holds the removal back until the resolver is gone.
+ */
+static int on_address_resolved(struct cmf_outgoing *out, struct rdma_cm_id *resolver)
+{
+	/* iWARP has no ib_cm. */
+	if (!rdma_cap_ib_cm(resolver->device, resolver->port_num))
+		return -EPROTONOSUPPORT;
+
+	out->resolver_device = cmf_device_get(resolver->device);
+	if (!out->resolver_device)
+		return -ENODEV;
+	return rdma_resolve_route(resolver, ROUTE_TIMEOUT_MS);
+}
+
 static int on_resolver_event(struct cmf_outgoing *out, struct rdma_cm_id *resolver,
 			     const struct rdma_cm_event *event)
 {
 	switch (event->event) {
 	case RDMA_CM_EVENT_ADDR_RESOLVED:
-		/* iWARP has no ib_cm. */
-		if (!rdma_cap_ib_cm(resolver->device, resolver->port_num))
-			return -EPROTONOSUPPORT;
-		return rdma_resolve_route(resolver, ROUTE_TIMEOUT_MS);
+		return on_address_resolved(out, resolver);
 	case RDMA_CM_EVENT_ADDR_ERROR:
 		if (event->status != -ETIMEDOUT ||
 		    (out->rounds >= ADDRESS_ROUNDS && !(out->conn.flags & CMF_CONN_RETRY)))
@@ -248,6 +267,7 @@ static int start_resolving(struct cmf_outgoing *out, struct net *net)
 	const struct cmf_resolve_args *args = &out->args;
 	union cmf_sockaddr source, destination;
 	struct rdma_cm_id *resolver;
+	int ret;
 
 	resolver = rdma_create_id(net, resolver_handler, out, RDMA_PS_TCP, IB_QPT_RC);
 	if (IS_ERR(resolver))
@@ -264,8 +284,9 @@ static int start_resolving(struct cmf_outgoing *out, struct net *net)
 
 	out->rounds++;
 	cmf_conn_set_state(&out->conn, CMF_CONN_RESOLVING);
-	return rdma_resolve_addr(resolver, args->source.family ? &source.any : NULL,
-				 &destination.any, ADDRESS_TIMEOUT_MS);
+	/* If rdma_resolve_addr() does the binding, it warns when the device goes meanwhile. */
+	ret = args->source.family ? rdma_bind_addr(resolver, &source.any) : 0;
+	return ret ?: rdma_resolve_addr(resolver, NULL, &destination.any, ADDRESS_TIMEOUT_MS);
 }
 
 /* On a new resolver: using the old one again would wait for its handler, under our lock. */
