@@ -71,16 +71,18 @@ assert_status() {
 
 tap_pause() {
 	# In a subshell: bash 5.2's "read -t" can leave SIGCHLD blocked on a slow machine.
-	(read -r -t 0.05 <>"$tap_directory/silence") || true
+	(read -r -t "${1:-0.05}" <>"$tap_directory/silence") || true
 }
 
 # wait_for COMMAND...: until it succeeds, for up to $TAP_WAIT seconds
 wait_for() {
-	local tap_deadline=$((SECONDS + TAP_WAIT))
+	local tap_began=$SECONDS tap_interval=0.05
 
 	until "$@"; do
-		((SECONDS < tap_deadline)) || fail "not true after ${TAP_WAIT}s: $*"
-		tap_pause
+		((SECONDS - tap_began < TAP_WAIT)) || fail "not true after ${TAP_WAIT}s: $*"
+		# Asking this often keeps half a processor busy under KASAN.
+		((SECONDS - tap_began < 20)) || tap_interval=1
+		tap_pause "$tap_interval"
 	done
 }
 

@@ -45,6 +45,7 @@ vm_module_unload() {
 # Fails if the peer has ended instead. It does not use the link between them.
 vm_barrier() {
 	local name=$VM_SYNC/${VM_SCOPE:-run}.$1 peer=$((1 - VM_INDEX)) round=0
+	local began=$SECONDS interval=0.05
 
 	while [[ -e $name.$round.$VM_INDEX ]]; do
 		round=$((round + 1))
@@ -55,7 +56,8 @@ vm_barrier() {
 			echo "the other guest ended before it reached '$1'" >&2
 			return 1
 		fi
-		vm_sleep 0.05
+		((SECONDS - began < 20)) || interval=1
+		vm_sleep "$interval"
 	done
 }
 
