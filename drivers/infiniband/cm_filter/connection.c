@@ -362,7 +362,8 @@ bool cmf_conn_claim(struct cmf_conn *conn, wait_queue_head_t *owner, unsigned in
 
 /*
  * Destroying an id sends its last message once, and a peer that misses it stays
- * connected for ever. So keep the id until the peer has confirmed a disconnect.
+ * connected for ever. So keep the id until the peer has confirmed a disconnect. A
+ * handshake keeps its whole deadline: after an MRA, replies are over a minute apart.
  */
 static bool conn_linger(struct cmf_conn *conn)
 {
@@ -377,8 +378,6 @@ static bool conn_linger(struct cmf_conn *conn)
 	conn->wants_disconnect = true;
 	if (conn->state == CMF_CONN_ESTABLISHED)
 		cmf_conn_start_disconnect(conn);
-	else if (conn->state == CMF_CONN_ACCEPTED)
-		cmf_conn_set_deadline(conn, cmf_deadline_within(DISCONNECT_SECONDS));
 	return true;
 }
 

@@ -4,7 +4,8 @@
  *
  * ib_cm forgets a request once it is rejected or disconnected, so a copy that the
  * network made, or that the client sent for want of an answer, arrives as new. It
- * must not reach a listener again, and it should get the same answer.
+ * must not reach a listener again, and it should get the same answer. A client that
+ * was asked to wait repeats itself only once a minute, so records last a whole deadline.
  */
 #include <linux/rhashtable.h>
 #include <linux/slab.h>
@@ -12,8 +13,6 @@
 #include "params.h"
 #include "replay.h"
 
-/* Four of the longest intervals at which a stock client repeats a request. */
-#define REPLAY_SECONDS	300
 #define MAX_RECORDS	65536
 
 struct replay_record {
@@ -55,7 +54,7 @@ static void forget(struct replay_record *record)
 
 static void schedule_expiry(void)
 {
-	schedule_delayed_work(&expiry, cmf_deadline_within(REPLAY_SECONDS) / 4);
+	schedule_delayed_work(&expiry, cmf_deadline() / 4);
 }
 
 static bool forget_one_expired(void)
@@ -65,8 +64,7 @@ static bool forget_one_expired(void)
 
 	mutex_lock(&replay_lock);
 	record = oldest_record();
-	expired = record &&
-		  time_after_eq(jiffies, record->made_at + cmf_deadline_within(REPLAY_SECONDS));
+	expired = record && time_after_eq(jiffies, record->made_at + cmf_deadline());
 	if (expired)
 		forget(record);
 	else if (record)
