@@ -20,6 +20,8 @@
 #include <cmfilter.h>
 
 #define MAX_COUNT 0x10000
+/* With many more, a debug kernel falls behind the retries until they all run out. */
+#define MAX_OPEN 100
 
 enum plan {
 	SERVER_REJECTS,
@@ -212,6 +214,8 @@ static void connect_all(const char *host, unsigned int count, const char *seed)
 	for (unsigned int number = 0; number < count; number++) {
 		struct ticket ticket = { number, stay ? STAY : random() % STAY };
 
+		while (!stay && open_connections == MAX_OPEN)
+			handle_one(-1);
 		add_connection(checked(cmf_resolve(&args, O_NONBLOCK), "resolve"), ticket);
 	}
 	while (open_connections)
