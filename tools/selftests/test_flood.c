@@ -21,6 +21,8 @@
 #define UNANSWERED	32
 /* For whatever else the guest does. It is the cost of about 15 requests. */
 #define NOISE_BYTES	(48 * 1024L)
+/* The same for all caches together, where only a long flood would show a leak */
+#define SLAB_NOISE_BYTES (2048 * 1024L)
 
 TEST_FIXTURE(restore_guest, restore_guest)
 
@@ -145,9 +147,12 @@ TEST_FULL(a_flood_takes_no_memory_beyond_the_backlog_and_logs_nothing, ARRAY_SIZ
 	slab = slab_bytes();
 	raw_flood(&peer, &request, count);
 	wait_for_memory(baseline);
-	if (count > QUICK_FLOOD)
+	if (count > QUICK_FLOOD) {
+		slab = slab_bytes() - slab;
 		printf("# %u more requests at %s: slab %+ld KiB\n", count, flood->name,
-		       (slab_bytes() - slab) / 1024);
+		       slab / 1024);
+		ck_assert_int_lt(slab, SLAB_NOISE_BYTES);
+	}
 
 	info = service_info(request.service);
 	ck_assert_uint_eq(info.waiting, kept);
