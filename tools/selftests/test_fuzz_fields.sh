@@ -8,9 +8,10 @@
 RUNS=50000
 
 # Older sanitizers crash now and then if the kernel spreads mappings widely: hence setarch.
+# With its control of lengths, so short a run would never try a field that is too long.
 test_the_field_parser_keeps_its_promises() {
 	assert_status 0 setarch --addr-no-randomize "$CMF_BUILD/fuzz/fields" -seed=1 -runs="$RUNS" \
-		-max_len=512 -dict="$CMF_SRC/tools/fuzz/fields.dict"
+		-max_len=512 -len_control=0 -dict="$CMF_SRC/tools/fuzz/fields.dict"
 	assert_contains "$stderr" "Done $RUNS runs"
 }
 
