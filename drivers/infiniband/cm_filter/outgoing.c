@@ -284,7 +284,11 @@ static int start_resolving(struct cmf_outgoing *out, struct net *net)
 
 	out->rounds++;
 	cmf_conn_set_state(&out->conn, CMF_CONN_RESOLVING);
-	/* If rdma_resolve_addr() does the binding, it warns when the device goes meanwhile. */
+	/*
+	 * If rdma_resolve_addr() does the binding, it warns when the device goes meanwhile.
+	 * A bind that knows the destination can reuse ports that lead elsewhere.
+	 */
+	memcpy(&resolver->route.addr.dst_addr, &destination, sizeof(destination));
 	ret = args->source.family ? rdma_bind_addr(resolver, &source.any) : 0;
 	return ret ?: rdma_resolve_addr(resolver, NULL, &destination.any, ADDRESS_TIMEOUT_MS);
 }
