@@ -11,7 +11,7 @@ LIMITS_SOURCES := $(addprefix $(SELFTESTS)/limits/,callers.c meters.c raw_peer.c
 $(foreach name,$(LIMITS_TESTS),$(eval $(name)_SOURCES := $(LIMITS_SOURCES)) \
 	$(eval $(name)_LIBS := -libumad))
 
-test_silent_peer_SOURCES := $(SELFTESTS)/limits/raw_peer.c tools/stress/chance.c
+test_silent_peer_SOURCES := $(LIMITS_SOURCES) tools/stress/chance.c tools/stress/module.c
 test_silent_peer_LIBS := -libumad
 
 planned_peer_LIBS := $(LIBCMFILTER)

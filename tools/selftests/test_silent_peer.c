@@ -6,10 +6,15 @@
  * vm: kernels=debug
  */
 #include "../stress/chance.h"
+#include "../stress/module.h"
+#include "limits/callers.h"
+#include "limits/meters.h"
 #include "limits/raw_peer.h"
 
 /* Longer than the impatient peer waits for a reply */
 #define LATEST_CLOSE_US	40000
+/* Enough to keep an unload busy until a removal has begun */
+#define LINGERING	256
 
 TEST_FIXTURE(restore_guest, restore_guest)
 
@@ -71,6 +76,48 @@ TEST(a_disconnect_that_cannot_be_sent_ends_with_an_error)
 
 	ck_assert_int_eq(cmf_disconnect(client, NULL, 0), 0);
 	ck_assert_uint_eq(expect_last_event(client, CMF_EVENT_DISCONNECTED).error, ECONNABORTED);
+}
+
+static void leave_lingering(const struct rxe_device *device)
+{
+	struct raw_peer peer = raw_peer_open(device->name, device->address, device->address);
+	uint64_t service = unique_port_service();
+	struct raw_request request = raw_request(&peer, service, 0);
+	int listener = listen_to_all(service);
+
+	raw_flood(&peer, &request, LINGERING);
+	for (int i = 0; i < LINGERING; i++) {
+		int conn = take(listener);
+
+		accept_request(conn);
+		close(conn);
+	}
+}
+
+TEST(a_device_may_go_while_an_unload_ends_its_connections)
+{
+	struct rxe_device device = plug_device();
+	char rejects[128];
+	pid_t unloader;
+
+	/* In a child, whose exit closes every descriptor that would pin the module. */
+	in_child()
+		leave_lingering(&device);
+	snprintf(rejects, sizeof(rejects), "/sys/class/infiniband/%s/ports/1/cm_tx_msgs/rej",
+		 device.name);
+	ck_assert_int_eq(read_number(rejects), 0);
+
+	unloader = fork_child();
+	if (!unloader) {
+		unload_module();
+		_exit(EXIT_SUCCESS);
+	}
+	wait_until(read_number(rejects));
+	unplug_device(&device);
+	expect_success(unloader);
+
+	ck_assert_int_eq(load_module(), 0);
+	link_at(STAGE_ESTABLISHED);
 }
 
 static bool neighbour_is(const char *state, const char *host)

@@ -488,7 +488,7 @@ static struct cmf_conn *device_first_conn(struct cmf_device *device)
 	return conn;
 }
 
-/* The device is retired, so its list only shrinks. */
+/* The device is retired or the module is unloading, so the list only shrinks. */
 void cmf_conns_end_device(struct cmf_device *device)
 {
 	struct cmf_conn *conn;
@@ -505,6 +505,19 @@ void cmf_conns_end_device(struct cmf_device *device)
 		cmf_conn_put(conn);
 		cond_resched();
 	}
+}
+
+/* Returns once no ib_cm or rdma_cm id is left. No descriptor is open. */
+void cmf_conns_end_all(void)
+{
+	struct cmf_device *device;
+	unsigned long index;
+
+	for (index = 0; (device = cmf_device_get_next(&index)); index++) {
+		cmf_conns_end_device(device);
+		cmf_device_put(device);
+	}
+	flush_workqueue(cmf_workqueue);
 }
 
 int cmf_conns_init(void)

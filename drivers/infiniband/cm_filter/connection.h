@@ -127,6 +127,7 @@ static inline void cmf_conn_set_state(struct cmf_conn *conn, enum cmf_conn_state
 int cmf_conns_init(void);
 void cmf_conns_exit(void);
 void cmf_conns_end_device(struct cmf_device *device);
+void cmf_conns_end_all(void);
 
 void cmf_conn_init(struct cmf_conn *conn, const struct cmf_conn_ops *ops,
 		   enum cmf_conn_state state, struct cmf_quota *quota);

@@ -60,6 +60,19 @@ struct cmf_device *cmf_device_get(const struct ib_device *ib)
 	return device;
 }
 
+/* A reference to the first device from @index on, or NULL. */
+struct cmf_device *cmf_device_get_next(unsigned long *index)
+{
+	struct cmf_device *device;
+
+	xa_lock(&devices);
+	device = cmf_device_next(index);
+	if (device)
+		cmf_device_hold(device);
+	xa_unlock(&devices);
+	return device;
+}
+
 /* The first device from @index on. It takes no reference: hold the registry lock. */
 struct cmf_device *cmf_device_next(unsigned long *index)
 {

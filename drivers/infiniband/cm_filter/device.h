@@ -30,6 +30,7 @@ void cmf_device_retire(struct cmf_device *device);
 void cmf_device_destroy(struct cmf_device *device);
 
 struct cmf_device *cmf_device_get(const struct ib_device *ib);
+struct cmf_device *cmf_device_get_next(unsigned long *index);
 struct cmf_device *cmf_device_next(unsigned long *index);
 void cmf_device_put(struct cmf_device *device);
 

@@ -85,10 +85,15 @@ exit_replay:
 	return ret;
 }
 
-/* No descriptor is open. Removing the devices ends the connections that linger. */
+/*
+ * Connections that linger must end while we are still a client. A device's removal does
+ * not wait for a client that is unregistering, and destroying an id loops for ever once
+ * ib_cm has lost its device.
+ */
 static void __exit cmf_exit(void)
 {
 	cmf_file_exit();
+	cmf_conns_end_all();
 	ib_unregister_client(&cmf_client);
 	cmf_conns_exit();
 	cmf_incoming_exit();
