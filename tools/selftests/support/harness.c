@@ -1,11 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 #include <fnmatch.h>
+#include <limits.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "harness.h"
+
+/* Check counts a case's microseconds in an int, and fails the case if that overflows. */
+#define LONGEST_TIMED_SECONDS (INT_MAX / 1000000)
 
 static struct test_case *cases;
 static SFun fixture_setup, fixture_teardown;
@@ -58,15 +62,25 @@ static bool report(const struct test_case *test, int round, int number, TestResu
 	return ok;
 }
 
+/* Only a case that has passed gets here. Check would go on to report its time, and exit. */
+static void tear_down_untimed(void)
+{
+	if (fixture_teardown)
+		fixture_teardown();
+	exit(EXIT_SUCCESS);
+}
+
 static bool run_round(const struct test_case *test, int round, int number)
 {
+	bool timed = test->timeout && test->timeout <= LONGEST_TIMED_SECONDS;
 	Suite *suite = suite_create(test->test.file);
 	TCase *tcase = tcase_create(test->test.name);
 	TestResult **results;
 	SRunner *runner;
 	bool ok;
 
-	tcase_add_checked_fixture(tcase, fixture_setup, fixture_teardown);
+	tcase_add_checked_fixture(tcase, fixture_setup,
+				  timed ? fixture_teardown : tear_down_untimed);
 	tcase_add_loop_test(tcase, &test->test, round, round + 1);
 	tcase_set_timeout(tcase, test->timeout);
 	suite_add_tcase(suite, tcase);
