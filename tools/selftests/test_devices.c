@@ -233,9 +233,8 @@ TEST(link_local_addresses_name_their_interface)
 	int client;
 
 	run_shell("ip address add fe80::7/64 dev %s nodad", device.netdev);
-	run_shell("until grep -qs ^fe80:.*:0000:0007 /sys/class/infiniband/%s/ports/1/gids/[0-7]\n"
-		  "do :; done", device.name);
 	snprintf(host, sizeof(host), "fe80::7%%%s", device.netdev);
+	wait_for_gid(&device, host, true);
 	client = connect_with(resolve_args(service, host), 0);
 
 	establish(take_with(listener, &request, 0), client);

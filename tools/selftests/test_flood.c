@@ -14,7 +14,6 @@
 #include "support/setting.h"
 
 #define QUICK_FLOOD	128
-#define LONG_TIMEOUT	3600
 #define BACKLOG		16
 #define FLOODED_RANK	0
 #define OTHER_RANK	1

@@ -10,7 +10,6 @@
 #include "support/selftest.h"
 #include "support/setting.h"
 
-#define LONG_TIMEOUT	3600
 #define RANDOM_HEADERS 100
 
 TEST_FIXTURE(restore_guest, restore_guest)

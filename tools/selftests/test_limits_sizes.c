@@ -16,7 +16,6 @@
 #include "support/selftest.h"
 #include "support/setting.h"
 
-#define LONG_TIMEOUT		3600
 #define SPARE_DESCRIPTORS	64
 #define MAX_WAITING		"/sys/module/ib_cm_filter/parameters/max_waiting"
 #define DEFAULT_MAX_WAITING	262144
@@ -188,7 +187,6 @@ TEST_TIMEOUT(one_user_leaves_room_for_the_others, LONG_TIMEOUT)
 		expect_share(&peer, open_endless_queue(OWNER), max_waiting / 2);
 		printf("# %u waiting requests: %ld bytes each\n", max_waiting / 2,
 		       (slab_bytes() - baseline) / (max_waiting / 2));
-		fflush(stdout);
 		expect_share(&peer, open_endless_queue(OWNER), 0);
 		expect_share(&peer, open_endless_queue(STRANGER), max_waiting / 4);
 		assert_serves_rank(listen_to_all(roots_service), roots_service, 0);

@@ -11,7 +11,6 @@
 #include "support/selftest.h"
 #include "support/setting.h"
 
-#define LONG_TIMEOUT	3600
 #define RESOLVERS	2
 #define IN_FLIGHT	32
 

@@ -131,7 +131,7 @@ static void park_requests(uint64_t service, unsigned int count, unsigned int ran
 	wait_for_waiting(service, count);
 }
 
-TEST_TIMEOUT(listeners_arrive_over_parked_requests, 3600)
+TEST_TIMEOUT(listeners_arrive_over_parked_requests, LONG_TIMEOUT)
 {
 	unsigned int ranks = setting("CMF_LISTENERS", 32), parked = setting("CMF_PARKED", 96);
 	struct cmf_listen_args holder = catch_all_args(unique_job_service());

@@ -71,8 +71,7 @@ TEST(a_disconnect_that_cannot_be_sent_ends_with_an_error)
 
 	establish(take(listener), client);
 	run_shell("ip address flush %s", device.netdev);
-	run_shell("while grep -qs :ffff: /sys/class/infiniband/%s/ports/1/gids/[0-7]; do :; done",
-		  device.name);
+	wait_for_gid(&device, device.address, false);
 
 	ck_assert_int_eq(cmf_disconnect(client, NULL, 0), 0);
 	ck_assert_uint_eq(expect_last_event(client, CMF_EVENT_DISCONNECTED).error, ECONNABORTED);

@@ -77,28 +77,6 @@ void set_header_address(uint8_t field[16], const char *host)
 	memcpy(field + offset, address.bytes, sizeof(address.bytes) - offset);
 }
 
-static struct in6_addr gid_of(const char *host)
-{
-	struct in6_addr gid;
-
-	set_header_address(gid.s6_addr, host);
-	if (parse_address(host).family == AF_INET)
-		gid.s6_addr16[5] = UINT16_MAX;
-	return gid;
-}
-
-/* Returns the index, or -1 while the device lacks that GID. */
-static int find_gid(struct ibv_context *context, const struct in6_addr *gid)
-{
-	struct ibv_gid_entry entries[32];
-	ssize_t count = ibv_query_gid_table(context, entries, ARRAY_SIZE(entries), 0);
-
-	for (ssize_t i = 0; i < count; i++)
-		if (!memcmp(&entries[i].gid, gid, sizeof(*gid)))
-			return entries[i].gid_index;
-	return -1;
-}
-
 struct raw_peer raw_peer_open(const char *device, const char *source, const char *destination)
 {
 	struct raw_peer peer = { .source = gid_of(source), .destination = gid_of(destination) };

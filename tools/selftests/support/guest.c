@@ -17,6 +17,7 @@
 #define PARAMETERS	"/sys/module/ib_cm_filter/parameters/"
 #define SAVED		"/dev/shm/cmf-selftests-saved-"
 #define EXTRA_NETDEV	"extra"
+#define MAX_GIDS	32
 
 /* Below the ephemeral ports, and above the queue pairs that rxe hands out */
 #define FIRST_PORT	21000
@@ -135,6 +136,41 @@ uint32_t device_index(const char *name)
 	ibv_free_device_list(devices);
 	ck_assert_msg(index >= 0, "there is no device %s", name);
 	return index;
+}
+
+struct in6_addr gid_of(const char *host)
+{
+	struct cmf_address address = parse_address(host);
+	struct in6_addr gid = {};
+
+	if (address.family == AF_INET) {
+		gid.s6_addr16[5] = UINT16_MAX;
+		memcpy(&gid.s6_addr32[3], address.bytes, sizeof(gid.s6_addr32[3]));
+	} else {
+		memcpy(&gid, address.bytes, sizeof(gid));
+	}
+	return gid;
+}
+
+int find_gid(struct ibv_context *context, const struct in6_addr *gid)
+{
+	struct ibv_gid_entry entries[MAX_GIDS];
+	ssize_t count = ibv_query_gid_table(context, entries, MAX_GIDS, 0);
+
+	for (ssize_t i = 0; i < count; i++)
+		if (!memcmp(&entries[i].gid, gid, sizeof(*gid)))
+			return entries[i].gid_index;
+	return -1;
+}
+
+void wait_for_gid(const struct rxe_device *device, const char *host, bool present)
+{
+	struct in6_addr gid = gid_of(host);
+	struct ibv_context *context;
+
+	ck_assert_int_eq(cmf_open_device(device->index, &context), 0);
+	wait_until((find_gid(context, &gid) >= 0) == present);
+	ibv_close_device(context);
 }
 
 struct rxe_device first_device(void)

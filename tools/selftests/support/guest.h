@@ -3,6 +3,8 @@
 #ifndef SELFTESTS_GUEST_H
 #define SELFTESTS_GUEST_H
 
+#include <netinet/in.h>
+#include <stdbool.h>
 #include <stdint.h>
 
 #include <cmfilter.h>
@@ -42,6 +44,12 @@ void unplug_device(const struct rxe_device *device);
 /* Creates the rxe link again after unplug_device(). Its index changes. */
 void replug_device(struct rxe_device *device);
 void recreate_first_device(void);
+
+struct in6_addr gid_of(const char *host);
+/* Returns the index, or -1 while the device lacks that GID. */
+int find_gid(struct ibv_context *context, const struct in6_addr *gid);
+/* A device's GIDs follow its interface's addresses a moment late. */
+void wait_for_gid(const struct rxe_device *device, const char *host, bool present);
 
 void set_module_parameter(const char *name, unsigned int value);
 

@@ -16,6 +16,8 @@
 #include <check.h>
 
 #define TEST_DEFAULT_TIMEOUT	120
+/* For a case that a setting can enlarge */
+#define LONG_TIMEOUT		3600
 #define TEST_SKIP_PREFIX	"SKIP "
 
 struct test_case {
