@@ -73,7 +73,7 @@ struct cmf_device *cmf_device_get_next(unsigned long *index)
 	return device;
 }
 
-/* The first device from @index on. It takes no reference: hold the registry lock. */
+/* The same without a reference: hold the registry lock, or the xarray's. */
 struct cmf_device *cmf_device_next(unsigned long *index)
 {
 	return xa_find(&devices, index, ULONG_MAX, XA_PRESENT);
