@@ -21,6 +21,7 @@ struct listing {
 	struct net *net;
 	struct cmf_router *router;
 	struct cmf_list_args *args;
+	size_t min_record_size;
 	size_t record_size;
 	/* Returns 1 with the first record from *@cursor on and its place, 0 or an errno. */
 	int (*find)(const struct listing *listing, u64 *cursor, union record *record);
@@ -30,9 +31,9 @@ static int write_record(const struct listing *listing, u32 index, const union re
 {
 	const struct cmf_list_args *args = listing->args;
 	u8 __user *to = u64_to_user_ptr(args->records + (u64)index * args->record_size);
+	size_t known = min_t(size_t, args->record_size, listing->record_size);
 
-	if (copy_to_user(to, record, listing->record_size) ||
-	    clear_user(to + listing->record_size, args->record_size - listing->record_size))
+	if (copy_to_user(to, record, known) || clear_user(to + known, args->record_size - known))
 		return -EFAULT;
 	return 0;
 }
@@ -41,7 +42,7 @@ static int check_listing(const struct listing *listing)
 {
 	const struct cmf_list_args *args = listing->args;
 
-	if (!args->count || args->record_size < listing->record_size ||
+	if (!args->count || args->record_size < listing->min_record_size ||
 	    args->record_size > CMF_MAX_USER_SIZE)
 		return -EINVAL;
 	return 0;
@@ -128,6 +129,7 @@ int cmf_list_services(struct net *net, struct cmf_list_args *args)
 	struct listing listing = {
 		.net = net,
 		.args = args,
+		.min_record_size = CMF_SERVICE_INFO_SIZE_V1,
 		.record_size = sizeof(struct cmf_service_info),
 		.find = find_service,
 	};
@@ -151,6 +153,7 @@ int cmf_list_devices(struct net *net, struct cmf_list_args *args)
 	struct listing listing = {
 		.net = net,
 		.args = args,
+		.min_record_size = CMF_DEVICE_INFO_SIZE_V1,
 		.record_size = sizeof(struct cmf_device_info),
 		.find = find_device,
 	};
@@ -213,6 +216,7 @@ int cmf_list_members(struct net *net, struct cmf_list_args *args)
 	struct listing listing = {
 		.net = net,
 		.args = args,
+		.min_record_size = CMF_MEMBER_INFO_SIZE_V1,
 		.record_size = sizeof(struct cmf_member_info),
 		.find = find_member,
 	};
@@ -240,6 +244,7 @@ int cmf_list_refusals(struct net *net, struct cmf_list_args *args)
 	struct listing listing = {
 		.net = net,
 		.args = args,
+		.min_record_size = CMF_REFUSAL_SIZE_V1,
 		.record_size = sizeof(struct cmf_refusal),
 		.find = find_refusal,
 	};

@@ -17,13 +17,14 @@
 static_assert(sizeof(struct cmf_ip_header) == CMF_IP_HEADER_SIZE);
 static_assert(sizeof(struct cmf_address) == 24);
 static_assert(sizeof(struct cmf_filter) == 192);
+static_assert(sizeof(struct cmf_place) == 72);
 static_assert(sizeof(struct cmf_message) == 248);
 static_assert(sizeof(struct cmf_route) == 104);
 static_assert(sizeof(struct cmf_service_info) == 232);
 static_assert(sizeof(struct cmf_device_info) == 72);
-static_assert(sizeof(struct cmf_member_info) == 256);
+static_assert(sizeof(struct cmf_member_info) == 328);
 static_assert(sizeof(struct cmf_refusal) == 152);
-static_assert(sizeof(struct cmf_listen_args) == 232);
+static_assert(sizeof(struct cmf_listen_args) == 312);
 static_assert(sizeof(struct cmf_resolve_args) == 72);
 static_assert(sizeof(struct cmf_request) == 360);
 static_assert(sizeof(struct cmf_send_args) == 256);
@@ -33,7 +34,7 @@ static_assert(sizeof(struct cmf_event) == 264);
 static_assert(sizeof(struct cmf_query_args) == 184);
 static_assert(sizeof(struct cmf_qp_attr_args) == 152);
 static_assert(sizeof(struct cmf_list_args) == 40);
-static_assert(sizeof(struct cmf_explain_args) == 368);
+static_assert(sizeof(struct cmf_explain_args) == 440);
 
 static_assert(CMF_REQUEST_SIZE == IB_CM_REQ_PRIVATE_DATA_SIZE);
 static_assert(CMF_REPLY_SIZE == IB_CM_REP_PRIVATE_DATA_SIZE);
@@ -46,6 +47,7 @@ struct call {
 	struct file *file;
 	struct cmf_endpoint *endpoint;
 	void __user *user;
+	/* As much of @args as both the caller and the module know. */
 	size_t size;
 	union {
 		struct cmf_listen_args listen;
@@ -340,7 +342,7 @@ static int ioctl_explain(struct call *call)
 
 struct command {
 	int (*run)(struct call *call);
-	/* Also the least that a caller may pass, as long as no structure has grown. */
+	size_t min_size;
 	size_t size;
 	/* A bit for each kind of endpoint that it applies to. */
 	unsigned int kinds;
@@ -349,32 +351,33 @@ struct command {
 #define CONNECTION (BIT(CMF_INCOMING) | BIT(CMF_OUTGOING))
 #define ANY_KIND UINT_MAX
 
-#define COMMAND(number, function, field, for_kinds)			\
+#define COMMAND(number, function, field, first, for_kinds)		\
 	[_IOC_NR(number) - CMF_IOC_BASE] = {				\
 		.run = function,					\
+		.min_size = CMF_##first##_SIZE_V1,			\
 		.size = sizeof_field(struct call, args.field),		\
 		.kinds = for_kinds,					\
 	}
 
 static const struct command commands[] = {
-	COMMAND(CMF_IOC_LISTEN, ioctl_listen, listen, BIT(CMF_BLANK)),
-	COMMAND(CMF_IOC_HOLD, ioctl_hold, listen, BIT(CMF_BLANK)),
-	COMMAND(CMF_IOC_RESOLVE, ioctl_resolve, resolve, BIT(CMF_BLANK)),
-	COMMAND(CMF_IOC_TAKE, ioctl_take, request, BIT(CMF_LISTENER)),
-	COMMAND(CMF_IOC_CONNECT, ioctl_connect, send, BIT(CMF_OUTGOING)),
-	COMMAND(CMF_IOC_ACCEPT, ioctl_accept, send, BIT(CMF_INCOMING)),
-	COMMAND(CMF_IOC_CONFIRM, ioctl_confirm, step, BIT(CMF_OUTGOING)),
-	COMMAND(CMF_IOC_NOTIFY, ioctl_notify, step, CONNECTION),
-	COMMAND(CMF_IOC_REJECT, ioctl_reject, end, CONNECTION),
-	COMMAND(CMF_IOC_DISCONNECT, ioctl_disconnect, end, CONNECTION),
-	COMMAND(CMF_IOC_EVENT, ioctl_event, event, CONNECTION),
-	COMMAND(CMF_IOC_QUERY, ioctl_query, query, CONNECTION),
-	COMMAND(CMF_IOC_QP_ATTR, ioctl_qp_attr, qp_attr, CONNECTION),
-	COMMAND(CMF_IOC_LIST_SERVICES, ioctl_list_services, list, ANY_KIND),
-	COMMAND(CMF_IOC_LIST_DEVICES, ioctl_list_devices, list, ANY_KIND),
-	COMMAND(CMF_IOC_LIST_MEMBERS, ioctl_list_members, list, ANY_KIND),
-	COMMAND(CMF_IOC_LIST_REFUSALS, ioctl_list_refusals, list, ANY_KIND),
-	COMMAND(CMF_IOC_EXPLAIN, ioctl_explain, explain, ANY_KIND),
+	COMMAND(CMF_IOC_LISTEN, ioctl_listen, listen, LISTEN_ARGS, BIT(CMF_BLANK)),
+	COMMAND(CMF_IOC_HOLD, ioctl_hold, listen, LISTEN_ARGS, BIT(CMF_BLANK)),
+	COMMAND(CMF_IOC_RESOLVE, ioctl_resolve, resolve, RESOLVE_ARGS, BIT(CMF_BLANK)),
+	COMMAND(CMF_IOC_TAKE, ioctl_take, request, REQUEST_ARGS, BIT(CMF_LISTENER)),
+	COMMAND(CMF_IOC_CONNECT, ioctl_connect, send, SEND_ARGS, BIT(CMF_OUTGOING)),
+	COMMAND(CMF_IOC_ACCEPT, ioctl_accept, send, SEND_ARGS, BIT(CMF_INCOMING)),
+	COMMAND(CMF_IOC_CONFIRM, ioctl_confirm, step, STEP_ARGS, BIT(CMF_OUTGOING)),
+	COMMAND(CMF_IOC_NOTIFY, ioctl_notify, step, STEP_ARGS, CONNECTION),
+	COMMAND(CMF_IOC_REJECT, ioctl_reject, end, END_ARGS, CONNECTION),
+	COMMAND(CMF_IOC_DISCONNECT, ioctl_disconnect, end, END_ARGS, CONNECTION),
+	COMMAND(CMF_IOC_EVENT, ioctl_event, event, EVENT, CONNECTION),
+	COMMAND(CMF_IOC_QUERY, ioctl_query, query, QUERY_ARGS, CONNECTION),
+	COMMAND(CMF_IOC_QP_ATTR, ioctl_qp_attr, qp_attr, QP_ATTR_ARGS, CONNECTION),
+	COMMAND(CMF_IOC_LIST_SERVICES, ioctl_list_services, list, LIST_ARGS, ANY_KIND),
+	COMMAND(CMF_IOC_LIST_DEVICES, ioctl_list_devices, list, LIST_ARGS, ANY_KIND),
+	COMMAND(CMF_IOC_LIST_MEMBERS, ioctl_list_members, list, LIST_ARGS, ANY_KIND),
+	COMMAND(CMF_IOC_LIST_REFUSALS, ioctl_list_refusals, list, LIST_ARGS, ANY_KIND),
+	COMMAND(CMF_IOC_EXPLAIN, ioctl_explain, explain, EXPLAIN_ARGS, ANY_KIND),
 };
 
 long cmf_ioctl(struct file *file, unsigned int number, unsigned long arg)
@@ -392,16 +395,16 @@ long cmf_ioctl(struct file *file, unsigned int number, unsigned long arg)
 	call.file = file;
 	call.endpoint = file->private_data;
 	call.user = (void __user *)arg;
-	call.size = command->size;
 	if (!(command->kinds & BIT(cmf_endpoint_kind(call.endpoint))))
 		return -EBADFD;
 
 	if (get_user(user_size, (u32 __user *)call.user))
 		return -EFAULT;
-	if (user_size < command->size)
+	if (user_size < command->min_size)
 		return -EINVAL;
 	if (user_size > CMF_MAX_USER_SIZE)
 		return -E2BIG;
+	call.size = min_t(size_t, user_size, command->size);
 	ret = copy_struct_from_user(&call.args, command->size, call.user, user_size);
 	return ret ?: command->run(&call);
 }

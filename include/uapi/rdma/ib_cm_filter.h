@@ -16,7 +16,8 @@
  * that call; a failed call leaves it blank. The last close() ends the object.
  *
  * Every structure that an ioctl takes starts with its size. A caller may pass a
- * longer one than the module knows if the excess is zero. Reserved fields and
+ * shorter one, down to its CMF_*_SIZE_V1: the rest counts as zero and is not written.
+ * It may pass a longer one than the module knows if the excess is zero. Reserved fields and
  * unknown flags must be zero. Fields marked "out" are ignored on the way in.
  * Layouts are the same for 32-bit and 64-bit callers. Numbers are in host byte
  * order unless their type says otherwise.
@@ -61,6 +62,29 @@
 
 #define CMF_DEVICE_PATH		"/dev/infiniband/cm_filter"
 
+/* Version 2 adds struct cmf_place, max_hold_ms and CMF_CONN_ADDRESS_EVENTS. */
+#define CMF_ABI_VERSION		2
+
+/*
+ * The least sizes that the module takes, for ever. These structures grow at their end;
+ * the others are embedded in them, and never change.
+ */
+#define CMF_LISTEN_ARGS_SIZE_V1		232
+#define CMF_RESOLVE_ARGS_SIZE_V1	72
+#define CMF_REQUEST_ARGS_SIZE_V1	360
+#define CMF_SEND_ARGS_SIZE_V1		256
+#define CMF_STEP_ARGS_SIZE_V1		8
+#define CMF_END_ARGS_SIZE_V1		232
+#define CMF_EVENT_SIZE_V1		264
+#define CMF_QUERY_ARGS_SIZE_V1		184
+#define CMF_QP_ATTR_ARGS_SIZE_V1	152
+#define CMF_LIST_ARGS_SIZE_V1		40
+#define CMF_EXPLAIN_ARGS_SIZE_V1	368
+#define CMF_SERVICE_INFO_SIZE_V1	232
+#define CMF_DEVICE_INFO_SIZE_V1		72
+#define CMF_MEMBER_INFO_SIZE_V1		256
+#define CMF_REFUSAL_SIZE_V1		152
+
 /* A service ID is one of these bases plus a port or a 32-bit job number. */
 #define CMF_SERVICE_TCP		0x0000000001060000ULL
 #define CMF_SERVICE_UDP		0x0000000001110000ULL
@@ -88,6 +112,10 @@
 
 #define CMF_DEFAULT_BACKLOG	4096
 #define CMF_DEFAULT_HOLD_MS	60000
+/* A client that is asked to wait gives up soon after this, and does not say so. */
+#define CMF_MAX_HOLD_MS		960000
+
+#define CMF_DEVICE_NAME_SIZE	64
 
 /* Reject reasons from the InfiniBand specification that matter here. */
 #define CMF_REASON_TIMEOUT	4
@@ -144,12 +172,30 @@ enum cmf_filter_flags {
  *
  * A request matches when ``(data & mask) == value``. On a port the bytes start
  * with struct cmf_ip_header. All zeroes is the catch-all.
+ *
+ * A filter stays with its device when that is renamed. When the device is removed, the
+ * filter passes to the next one that has its name.
  */
 struct cmf_filter {
 	__u32 flags;
 	__u32 device;
 	__u8 value[CMF_MATCH_SIZE];
 	__u8 mask[CMF_MATCH_SIZE];
+};
+
+/**
+ * struct cmf_place - where a filter's requests arrive; zero fields match anything
+ * @interface: the index of a network interface, such as a link-local address's scope
+ * @port_num: a port of the filter's device; needs CMF_FILTER_DEVICE
+ * @reserved: 0
+ * @device_name: with CMF_FILTER_DEVICE and a device index of 0, the device by its name,
+ *               terminated. It may be absent while another filter waits for it.
+ */
+struct cmf_place {
+	__u32 interface;
+	__u8 port_num;
+	__u8 reserved[3];
+	char device_name[CMF_DEVICE_NAME_SIZE];
 };
 
 /**
@@ -180,6 +226,10 @@ enum cmf_listen_flags {
  *          ENOTUNIQ, that of the one in the way
  * @pid: out: that member's process, or 0 if the caller cannot see it
  * @reserved: 0
+ * @place: narrows @filter
+ * @max_hold_ms: out: the longest that a request can wait now, whatever @hold_ms says:
+ *               the module's deadline, or CMF_MAX_HOLD_MS if that is less
+ * @abi_version: out: the module's CMF_ABI_VERSION; one of version 1 leaves it 0
  *
  * A listener takes requests from its filter's queue. A holder keeps the queue
  * without taking from it. A service in CMF_SERVICE_UDP gets datagram (SIDR)
@@ -196,6 +246,9 @@ struct cmf_listen_args {
 	__u32 member;
 	__s32 pid;
 	__u32 reserved;
+	struct cmf_place place;
+	__u32 max_hold_ms;
+	__u32 abi_version;
 };
 
 /**
@@ -272,11 +325,13 @@ struct cmf_route {
  * @CMF_CONN_RETRY: CMF_IOC_RESOLVE only: while the host's address does not resolve,
  *                  or it answers CMF_REASON_NO_LISTENER, try again until the timeout.
  *                  Without this, an absent host fails after about 16 s.
+ * @CMF_CONN_ADDRESS_EVENTS: report CMF_EVENT_ADDRESS_CHANGED
  */
 enum cmf_conn_flags {
 	CMF_CONN_NONBLOCK = 1 << 0,
 	CMF_CONN_LATE_EVENTS = 1 << 1,
 	CMF_CONN_RETRY = 1 << 2,
+	CMF_CONN_ADDRESS_EVENTS = 1 << 3,
 };
 
 /**
@@ -290,8 +345,9 @@ enum cmf_conn_flags {
  * answered with CMF_IOC_ACCEPT or CMF_IOC_REJECT. Closed unanswered, the request is
  * dispatched again, once, if its service has stayed open.
  *
- * For each removed device that the filter covers, one call fails with ENODEV and
- * sets only ``route.device``. The listener goes on working.
+ * For each removed device that the filter covers, one call by each thread fails with
+ * ENODEV and sets only ``route.device``. The listener goes on working. A thread that
+ * started after the removal is told only if no other has been.
  */
 struct cmf_request {
 	__u32 size;
@@ -389,6 +445,9 @@ struct cmf_step_args {
  * @CMF_EVENT_TIMEWAIT_EXIT: late: no packet for the queue pair is in flight any more.
  *                           It follows a disconnect, unless the deadline cut that short.
  * @CMF_EVENT_DEVICE_REMOVED: last or late: close the device's verbs context
+ * @CMF_EVENT_ADDRESS_CHANGED: if asked for: the connection's bond has failed over to
+ *                             another hardware address, as RDMA_CM_EVENT_ADDR_CHANGE
+ *                             tells. It may recur, and does not end the connection.
  */
 enum cmf_event_type {
 	CMF_EVENT_RESOLVED = 1,
@@ -400,6 +459,7 @@ enum cmf_event_type {
 	CMF_EVENT_ANSWERED,
 	CMF_EVENT_TIMEWAIT_EXIT,
 	CMF_EVENT_DEVICE_REMOVED,
+	CMF_EVENT_ADDRESS_CHANGED,
 };
 
 /**
@@ -459,8 +519,8 @@ struct cmf_qp_attr_args {
  * @CMF_CAUSE_QUEUE_FULL: its queue had reached the backlog
  * @CMF_CAUSE_MODULE_FULL: the owner had used up its share of max_waiting
  * @CMF_CAUSE_NO_MEMORY: the kernel had no memory for it
- * @CMF_CAUSE_HOLD_EXPIRED: it stayed parked for the hold time
- * @CMF_CAUSE_DEADLINE: no listener took it before the deadline
+ * @CMF_CAUSE_HOLD_EXPIRED: it stayed parked for the hold time, or until the deadline
+ * @CMF_CAUSE_DEADLINE: its queue's listeners did not take it before the deadline
  * @CMF_CAUSE_BAD_HEADER: its IP header failed the check
  * @CMF_CAUSE_NAMESPACE: it arrived on an interface of another network namespace
  * @CMF_CAUSE_WRONG_TYPE: a datagram request for a connected service, the reverse,
@@ -547,7 +607,7 @@ struct cmf_service_info {
 struct cmf_device_info {
 	__u32 device;
 	__u32 error;
-	char name[64];
+	char name[CMF_DEVICE_NAME_SIZE];
 };
 
 /**
@@ -579,7 +639,8 @@ enum cmf_member_flags {
  * @matched: requests that have entered the queue
  * @taken: requests taken from it
  * @dropped: requests that found it full
- * @filter: the queue's filter
+ * @filter: the queue's filter, with the latest index of its device
+ * @place: the rest of it, with the name of that device
  */
 struct cmf_member_info {
 	__u32 member;
@@ -595,6 +656,7 @@ struct cmf_member_info {
 	__aligned_u64 taken;
 	__aligned_u64 dropped;
 	struct cmf_filter filter;
+	struct cmf_place place;
 };
 
 /**
@@ -626,7 +688,8 @@ struct cmf_refusal {
  * @service_id: the service, which the caller must be allowed to join
  * @data: the bytes that filters would see
  * @reserved: 0
- * @member: out: a member of the queue that would get it, a listener if there is one
+ * @member: in: only its place's interface and port, where the request would arrive;
+ *          out: a member of the queue that would get it, a listener if there is one
  */
 struct cmf_explain_args {
 	__u32 size;
