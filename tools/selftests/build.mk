@@ -1,20 +1,22 @@
 # SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 #
-# Tests and helpers are found by their file names. Another .mk file in this
-# directory can give the program NAME more with NAME_SOURCES and NAME_LIBS.
+# Tests and helpers are found by their file names. A folder's tests.mk
+# can give the program NAME more with NAME_SOURCES and NAME_LIBS.
 
 SELFTESTS := tools/selftests
 TEST_PACKAGES += check librdmacm-dev
 
-include $(filter-out %/build.mk,$(sort $(wildcard $(SELFTESTS)/*.mk)))
+include $(sort $(wildcard $(SELFTESTS)/*/tests.mk))
 
 SUPPORT_SOURCES := $(wildcard $(SELFTESTS)/support/*.c)
 STOCK_LIBS := -lrdmacm -libverbs -pthread
 CHECK_LIBS = $$(shell $(PKG_CONFIG) --libs check)
 programs_in = $(basename $(notdir $(wildcard $(SELFTESTS)/$(1).c)))
 
-$(foreach name,$(call programs_in,test_*),$(call test_program,selftests/$(name), \
-	$(SELFTESTS)/$(name).c $(SUPPORT_SOURCES) $($(name)_SOURCES), \
+$(call cflags,$(wildcard $(SELFTESTS)/*/test_*.c),-I$(SELFTESTS))
+
+$(foreach name,$(call programs_in,*/test_*),$(call test_program,selftests/$(name), \
+	$(wildcard $(SELFTESTS)/*/$(name).c) $(SUPPORT_SOURCES) $($(name)_SOURCES), \
 	$(LIBCMFILTER) $($(name)_LIBS) $(STOCK_LIBS) $(CHECK_LIBS)))
 
 $(foreach name,$(call programs_in,helpers/*),$(call test_program,selftests/helpers/$(name), \

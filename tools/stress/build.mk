@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 #
-# Most C files here belong to selftests; see tools/selftests/test_race.mk.
+# Most C files here belong to selftests; see tools/selftests/faults/tests.mk.
 
 $(call test_program,selftests/fail_setup, \
 	tools/stress/fail_setup.c $(test_fail_nth_SOURCES) $(SUPPORT_SOURCES), \

@@ -86,7 +86,7 @@ def kunit_test(case: str) -> Test:
 
 def select(selections: list[str]) -> list[Test]:
     """Return the tests that NAME[:CASE] patterns choose, or all if there are none."""
-    files = sorted((SOURCE / "tools/selftests").glob("test_*"))
+    files = sorted((SOURCE / "tools/selftests").glob("*/test_*"))
     files = [file for file in files if file.suffix in (".c", ".sh")]
     chosen = []
     for selection in selections or ["*"]:

@@ -5,7 +5,7 @@
  * A plain librdmacm program that plays both ends of a scenario in lockstep and
  * prints all that it sees. The output must not depend on "cmfilter run".
  */
-#include "../cm_trace/trace.h"
+#include "../preload/cm_trace/trace.h"
 
 static struct scenario *scenarios;
 

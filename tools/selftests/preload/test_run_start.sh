@@ -4,7 +4,7 @@
 # vm: kernels=default
 
 # shellcheck source=tools/selftests/support/tap.sh
-. "${0%/*}/support/tap.sh"
+. "${0%/*}/../support/tap.sh"
 
 RUN=(cmfilter run --port 7471 --)
 

@@ -2,7 +2,7 @@
 # SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 # Programs that others wrote, as clients of cmfilter listen and as rival servers.
 # shellcheck source=tools/selftests/support/cli.sh
-. "${0%/*}/support/cli.sh"
+. "${0%/*}/../support/cli.sh"
 
 # rping only waits for an answer of the size of its message, which an echo is.
 test_rping_over_ipv4_and_ipv6() {

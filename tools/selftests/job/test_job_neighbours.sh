@@ -3,9 +3,9 @@
 # Jobs that share a host, as their ranks and as ib_cm see them.
 # vm: kernels=default
 # shellcheck source=tools/selftests/support/tap.sh
-. "${0%/*}/support/tap.sh"
+. "${0%/*}/../support/tap.sh"
 # shellcheck source=tools/selftests/support/job.sh
-. "${0%/*}/support/job.sh"
+. "${0%/*}/../support/job.sh"
 
 TRACING=/sys/kernel/tracing
 PROBES=$TRACING/instances/job

@@ -4,7 +4,7 @@
 # vm: kernels=default
 
 # shellcheck source=tools/selftests/support/run.sh
-. "${0%/*}/support/run.sh"
+. "${0%/*}/../support/run.sh"
 
 SERVER=(rdma_server -p "$PORT")
 CLIENT=(rdma_client -s "$VM_ADDR" -p "$PORT")

@@ -9,7 +9,7 @@
 #
 # vm: pair kernels=debug timeout=600
 # shellcheck source=tools/selftests/support/tap.sh
-. "${0%/*}/support/tap.sh"
+. "${0%/*}/../support/tap.sh"
 
 : "${CMF_CONNECTIONS:=42}" "${CMF_SEED:=1}" "${CMF_KEEP_MRA:=}"
 STAYING=8

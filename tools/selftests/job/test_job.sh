@@ -3,9 +3,9 @@
 # The job example on one host: its launchers, its meshes and its errors.
 # vm: kernels=default
 # shellcheck source=tools/selftests/support/tap.sh
-. "${0%/*}/support/tap.sh"
+. "${0%/*}/../support/tap.sh"
 # shellcheck source=tools/selftests/support/job.sh
-. "${0%/*}/support/job.sh"
+. "${0%/*}/../support/job.sh"
 
 # Slurm's variables are those of a batch script, and must lose to mpirun's.
 test_mpirun() {

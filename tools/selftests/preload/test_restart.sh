@@ -3,7 +3,7 @@
 # A server comes and goes under streams of stock clients, beside a catch-all.
 # vm: kernels=default
 # shellcheck source=tools/selftests/support/tap.sh
-. "${0%/*}/support/tap.sh"
+. "${0%/*}/../support/tap.sh"
 
 SERVER=(--port 7600 --match 0:str=db)
 STREAMS=(0 1 2)

@@ -2,7 +2,7 @@
 # SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 # vm: kernels=debug
 # shellcheck source=tools/selftests/support/tap.sh
-. "${0%/*}/support/tap.sh"
+. "${0%/*}/../support/tap.sh"
 
 test_a_32_bit_program_can_use_every_ioctl() {
 	assert_status 0 timeout "$TAP_WAIT" client32 "$VM_ADDR"

@@ -4,7 +4,7 @@
 # vm: pair kernels=default
 # shellcheck disable=SC2153 # the guest sets the VM_ variables
 # shellcheck source=tools/selftests/support/tap.sh
-. "${0%/*}/support/tap.sh"
+. "${0%/*}/../support/tap.sh"
 
 OTHER_GUEST=$((1 - VM_INDEX))
 

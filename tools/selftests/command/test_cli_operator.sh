@@ -3,7 +3,7 @@
 # vm: kernels=default
 # cmfilter hold, list and explain, and the errors of a host that is not ready.
 # shellcheck source=tools/selftests/support/cli.sh
-. "${0%/*}/support/cli.sh"
+. "${0%/*}/../support/cli.sh"
 
 teardown() {
 	[[ -e /sys/module/ib_cm_filter ]] || modprobe ib_cm_filter

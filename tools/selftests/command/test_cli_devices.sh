@@ -3,7 +3,7 @@
 # cmfilter listen while its device goes and comes.
 # vm: kernels=distribution
 # shellcheck source=tools/selftests/support/cli.sh
-. "${0%/*}/support/cli.sh"
+. "${0%/*}/../support/cli.sh"
 
 teardown() {
 	[[ -e /sys/class/infiniband/rxe0 ]] || vm_rxe_add

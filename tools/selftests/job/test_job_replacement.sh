@@ -3,9 +3,9 @@
 # A rank is killed between its all-reduces. Its helper lives on.
 # vm: kernels=default
 # shellcheck source=tools/selftests/support/tap.sh
-. "${0%/*}/support/tap.sh"
+. "${0%/*}/../support/tap.sh"
 # shellcheck source=tools/selftests/support/job.sh
-. "${0%/*}/support/job.sh"
+. "${0%/*}/../support/job.sh"
 
 # replace JOB RANK "PEER..." [ARGUMENT]..., in a job of four
 replace() {

@@ -3,7 +3,7 @@
 # What "make install" puts where. "make test-install" and "make test-deb" go on to load it.
 # vm: host timeout=900
 # shellcheck source=tools/selftests/support/tap.sh
-. "${0%/*}/support/tap.sh"
+. "${0%/*}/../support/tap.sh"
 
 project_make() {
 	make -s -C "$CMF_SRC" O="$CMF_BUILD" "$@"

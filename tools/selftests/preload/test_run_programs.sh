@@ -4,7 +4,7 @@
 # vm: kernels=default timeout=600
 
 # shellcheck source=tools/selftests/support/run.sh
-. "${0%/*}/support/run.sh"
+. "${0%/*}/../support/run.sh"
 
 test_rdma_server() {
 	two_on_one_port rdma_server -p "$PORT" -- rdma_client -s "$VM_ADDR" -p "$PORT"

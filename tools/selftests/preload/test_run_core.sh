@@ -4,7 +4,7 @@
 # vm: kernels=distribution
 
 # shellcheck source=tools/selftests/support/run.sh
-. "${0%/*}/support/run.sh"
+. "${0%/*}/../support/run.sh"
 
 test_rping() {
 	two_on_one_port rping -s -p "$PORT" -v -- rping -c -p "$PORT" -a "$VM_ADDR" -C 3 -V

@@ -5,7 +5,7 @@
 # vm: kernels=default
 
 # shellcheck source=tools/selftests/support/run.sh
-. "${0%/*}/support/run.sh"
+. "${0%/*}/../support/run.sh"
 
 test_ipv6() {
 	same_trace connect "$VM_ADDR6"

@@ -3,9 +3,9 @@
 # The job example across two guests. CMF_SEED chooses another order of starts.
 # vm: pair kernels=default
 # shellcheck source=tools/selftests/support/tap.sh
-. "${0%/*}/support/tap.sh"
+. "${0%/*}/../support/tap.sh"
 # shellcheck source=tools/selftests/support/job.sh
-. "${0%/*}/support/job.sh"
+. "${0%/*}/../support/job.sh"
 
 : "${CMF_SEED:=3}"
 

@@ -3,7 +3,7 @@
 # vm: host
 # What cmfilter says before it needs the module: help, and wrong usage.
 # shellcheck source=tools/selftests/support/cli.sh
-. "${0%/*}/support/cli.sh"
+. "${0%/*}/../support/cli.sh"
 
 # refused TEXT ARGUMENT...
 refused() {

@@ -4,10 +4,10 @@
 
 TEST_PACKAGES += perftest libcap2-bin diffutils
 FRAMEWORK_PACKAGES := qperf libfabric-bin fio python3-pyverbs diffutils
-cm_trace_SOURCES := $(wildcard $(SELFTESTS)/cm_trace/*.c)
+cm_trace_SOURCES := $(wildcard $(SELFTESTS)/preload/cm_trace/*.c)
 uc_request_LIBS := $(LIBCMFILTER)
 
-EVENT_LOG_SOURCE := $(SELFTESTS)/slow/event_log.c
+EVENT_LOG_SOURCE := $(SELFTESTS)/preload/event_log.c
 $(call cflags,$(EVENT_LOG_SOURCE),-fPIC)
 $(call extra_program,selftests/event_log.so,$(EVENT_LOG_SOURCE),-shared -lrdmacm)
 
@@ -16,6 +16,6 @@ test-frameworks:
 	$(call need_packages,$(VM_PACKAGES) librdmacm-dev $(FRAMEWORK_PACKAGES))
 	$(Q)$(submake) -s $(BUILD)/selftests/event_log.so
 	$(Q)$(RUN_GUEST) --timeout 3600 --env 'CMF_CASE=$(or $(T),*)' -- \
-		$(SELFTESTS)/slow/frameworks.sh
+		$(SELFTESTS)/preload/frameworks.sh
 
 .PHONY: test-frameworks

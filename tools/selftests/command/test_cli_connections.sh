@@ -3,7 +3,7 @@
 # vm: kernels=default
 # cmfilter listen and cmfilter connect.
 # shellcheck source=tools/selftests/support/cli.sh
-. "${0%/*}/support/cli.sh"
+. "${0%/*}/../support/cli.sh"
 
 test_data_message_and_events() {
 	listener db --match 0:str=db --count 1

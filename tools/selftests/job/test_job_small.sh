@@ -3,9 +3,9 @@
 # The job example, once through.
 # vm: kernels=distribution
 # shellcheck source=tools/selftests/support/tap.sh
-. "${0%/*}/support/tap.sh"
+. "${0%/*}/../support/tap.sh"
 # shellcheck source=tools/selftests/support/job.sh
-. "${0%/*}/support/job.sh"
+. "${0%/*}/../support/job.sh"
 
 test_all_to_all_under_slurm() {
 	start_job 700.3 3 --value 1000

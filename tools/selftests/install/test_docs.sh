@@ -9,7 +9,7 @@
 # An "sh" block is for the host: only its make targets are checked, to exist.
 # vm: kernels=default timeout=900
 # shellcheck source=tools/selftests/support/tap.sh
-. "${0%/*}/support/tap.sh"
+. "${0%/*}/../support/tap.sh"
 
 # blocks LANGUAGE FILE...: print those blocks of Markdown or reST, without their indent
 blocks() {

@@ -3,7 +3,7 @@
 # vm: kernels=default
 # The echo server and client of tools/examples.
 # shellcheck source=tools/selftests/support/cli.sh
-. "${0%/*}/support/cli.sh"
+. "${0%/*}/../support/cli.sh"
 
 PATH=$CMF_BUILD/examples:$PATH
 

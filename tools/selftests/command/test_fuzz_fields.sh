@@ -3,7 +3,7 @@
 # A short run of the fuzzer. "make fuzz" is the long one.
 # vm: host
 # shellcheck source=tools/selftests/support/tap.sh
-. "${0%/*}/support/tap.sh"
+. "${0%/*}/../support/tap.sh"
 
 RUNS=50000
 
