@@ -2,5 +2,6 @@
 
 BUILD_PACKAGES += libjson-c-dev librdmacm-dev
 
-$(call program,bin/cmfilter,$(wildcard tools/cmfilter/*.c), \
+$(call cflags,$(wildcard tools/cmfilter/*.c),-Itools/common)
+$(call program,bin/cmfilter,$(wildcard tools/cmfilter/*.c tools/common/*.c), \
 	$(LIBCMFILTER) -lrdmacm -libverbs -ljson-c)

@@ -7,7 +7,8 @@
 
 #include "client.h"
 #include "describe.h"
-#include "errors.h"
+#include "error_text.h"
+#include "message.h"
 #include "output.h"
 
 struct buffers {

@@ -8,8 +8,10 @@
 
 #include "client.h"
 #include "commands.h"
-#include "describe.h"
-#include "errors.h"
+#include "error_text.h"
+#include "join.h"
+#include "message.h"
+#include "names.h"
 #include "values.h"
 
 /* Longer than a request stays parked by default, so that its rejection is seen. */

@@ -9,7 +9,8 @@
 
 #include "client.h"
 #include "describe.h"
-#include "errors.h"
+#include "error_text.h"
+#include "message.h"
 
 #define RETRY_PAUSE_MS		250
 

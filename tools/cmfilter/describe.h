@@ -3,28 +3,12 @@
 #ifndef CMFILTER_DESCRIBE_H
 #define CMFILTER_DESCRIBE_H
 
-#include <stdbool.h>
-#include <sys/types.h>
-
 #include <cmfilter.h>
-
-bool is_datagram_service(uint64_t service_id);
-bool is_job_service(uint64_t service_id);
-bool is_wildcard(const struct cmf_address *address);
-bool is_loopback(const struct cmf_address *address);
-bool is_link_local(const struct cmf_address *address);
 
 /* The RDMA devices when first asked for, ending with NULL */
 struct ibv_device **local_devices(void);
 
 const char *device_name(uint32_t device);
-const char *process_name(pid_t pid);
-const char *user_name(uid_t uid);
-
-/* "port 7471", "job 5" */
-const char *describe_service(uint64_t service_id);
-/* "process 412 (cmfilter)" */
-const char *describe_process(pid_t pid);
 /* The options that make the filter, or "catch-all" */
 const char *describe_filter(const struct cmf_filter *filter, uint64_t service_id);
 

@@ -8,7 +8,8 @@
 #include <stdlib.h>
 
 #include "echo.h"
-#include "errors.h"
+#include "error_text.h"
+#include "message.h"
 
 /* One receives the next message while the other's echo is on its way. */
 #define BUFFERS		2

@@ -6,7 +6,8 @@
 #include <rdma/rdma_cma.h>
 
 #include "echo.h"
-#include "errors.h"
+#include "error_text.h"
+#include "message.h"
 
 #define BUFFERS 128
 

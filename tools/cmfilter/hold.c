@@ -12,7 +12,8 @@
 
 #include "commands.h"
 #include "describe.h"
-#include "errors.h"
+#include "join.h"
+#include "message.h"
 #include "options.h"
 #include "output.h"
 #include "process.h"

@@ -8,7 +8,10 @@
 
 #include "commands.h"
 #include "describe.h"
-#include "errors.h"
+#include "error_text.h"
+#include "join.h"
+#include "message.h"
+#include "names.h"
 #include "options.h"
 #include "output.h"
 

@@ -6,7 +6,9 @@
 
 #include "commands.h"
 #include "describe.h"
-#include "errors.h"
+#include "join.h"
+#include "message.h"
+#include "names.h"
 #include "output.h"
 #include "process.h"
 #include "server.h"

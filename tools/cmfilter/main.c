@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "commands.h"
-#include "errors.h"
+#include "message.h"
 #include "output.h"
 
 struct command {

@@ -3,7 +3,9 @@
 #include <stdio.h>
 
 #include "describe.h"
-#include "errors.h"
+#include "error_text.h"
+#include "message.h"
+#include "names.h"
 #include "nearest.h"
 #include "output.h"
 

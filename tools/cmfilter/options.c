@@ -5,8 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "describe.h"
-#include "errors.h"
+#include "address_kind.h"
+#include "message.h"
 #include "options.h"
 #include "output.h"
 #include "values.h"

@@ -7,7 +7,7 @@
 
 #include <json-c/json.h>
 
-#include "errors.h"
+#include "message.h"
 #include "output.h"
 
 #define MAX_DEPTH	8

@@ -8,7 +8,8 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-#include "errors.h"
+#include "error_text.h"
+#include "message.h"
 #include "process.h"
 
 void raise_descriptor_limit(void)

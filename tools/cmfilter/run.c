@@ -8,10 +8,10 @@
 #include <unistd.h>
 
 #include "commands.h"
-#include "errors.h"
+#include "message.h"
 #include "options.h"
+#include "rule.h"
 #include "run.h"
-#include "run_rule.h"
 
 #define PRELOAD_SEPARATORS " :"
 

@@ -12,7 +12,7 @@
 #include <sys/xattr.h>
 #include <unistd.h>
 
-#include "errors.h"
+#include "message.h"
 #include "run.h"
 
 /* The kernel's limits for "#!" */

@@ -8,7 +8,9 @@
 
 #include "describe.h"
 #include "echo.h"
-#include "errors.h"
+#include "error_text.h"
+#include "message.h"
+#include "names.h"
 #include "output.h"
 #include "report.h"
 #include "server.h"

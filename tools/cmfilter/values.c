@@ -5,8 +5,10 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "address_kind.h"
 #include "describe.h"
-#include "errors.h"
+#include "error_text.h"
+#include "message.h"
 #include "values.h"
 
 uint64_t number_value(const char *option, const char *text, uint64_t min, uint64_t max)

@@ -3,6 +3,7 @@
 #include <infiniband/ib.h>
 #include <netinet/in.h>
 
+#include "address_kind.h"
 #include "preload.h"
 
 /* The rule for the port in this socket address, or NULL. */

@@ -8,13 +8,9 @@ PRELOAD_FILE := libcmfilter-preload.so
 PRELOAD_MAP := tools/preload/preload.map
 $(call cflags,tools/cmfilter/run.c,-DPRELOAD_FILE='"$(PRELOAD_FILE)"')
 
-# It reads rules and words errors as the command does; the linker drops the rest.
-PRELOAD_BORROWS := $(addprefix tools/cmfilter/, \
-	run_rule.c errors.c error_text.c describe.c output.c)
-$(call cflags,$(PRELOAD_BORROWS),-ffunction-sections -fdata-sections)
-
-PRELOAD_LDFLAGS := -Wl,--version-script,$(PRELOAD_MAP) -Wl,--gc-sections -Wl,-z,defs \
+PRELOAD_LDFLAGS := -Wl,--version-script,$(PRELOAD_MAP) -Wl,-z,defs \
 	-libverbs -pthread
-$(call shared_library,lib/$(PRELOAD_FILE),$(wildcard tools/preload/*.c) $(PRELOAD_BORROWS), \
+$(call cflags,$(wildcard tools/preload/*.c),-Itools/common)
+$(call shared_library,lib/$(PRELOAD_FILE),$(wildcard tools/preload/*.c tools/common/*.c), \
 	$(LIBCMFILTER) $(PRELOAD_LDFLAGS))
 $(BUILD)/lib/$(PRELOAD_FILE): $(PRELOAD_MAP)

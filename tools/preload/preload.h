@@ -22,10 +22,11 @@
 #include <cmfilter.h>
 #include <rdma/rdma_user_cm.h>
 
-#include "../cmfilter/describe.h"
-#include "../cmfilter/errors.h"
-#include "../cmfilter/run_rule.h"
+#include "error_text.h"
 #include "libc.h"
+#include "message.h"
+#include "names.h"
+#include "rule.h"
 
 /* The ABI's event numbers. <rdma/rdma_cma.h> has them, but clashes with the kernel's header. */
 enum {

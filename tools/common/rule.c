@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "run_rule.h"
+#include "rule.h"
 
 #define VARIABLE_PREFIX	"CMFILTER_RUN_"
 #define VALUE_LENGTH	(2 * sizeof(struct rule))

@@ -3,8 +3,8 @@
  * What "cmfilter run" tells the preload. Each port has an environment variable
  * of its own, so one "cmfilter run" inside another adds a port.
  */
-#ifndef CMFILTER_RUN_RULE_H
-#define CMFILTER_RUN_RULE_H
+#ifndef COMMON_RULE_H
+#define COMMON_RULE_H
 
 #include <stdbool.h>
 

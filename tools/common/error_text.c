@@ -1,9 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
-/* Words for each errno. This file needs nothing else of the command. */
 #include <errno.h>
 #include <string.h>
 
-#include "errors.h"
+#include "error_text.h"
 
 /* The C library's words for these would mislead: the module gives each its own meaning. */
 const char *error_text(int error)

@@ -1,0 +1,9 @@
+/* SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB */
+/* Words for each negative errno that libcmfilter returns. */
+#ifndef COMMON_ERROR_TEXT_H
+#define COMMON_ERROR_TEXT_H
+
+const char *error_text(int error);
+const char *verbs_error_text(int error);
+
+#endif
