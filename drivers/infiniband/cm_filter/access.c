@@ -8,9 +8,10 @@
 #include "service_id.h"
 
 /* No range is known to be free of kernel services, so only two are open to all. */
-bool cmf_may_use_id(u64 id)
+bool cmf_may_use_service_id(u64 id)
 {
-	if (cmf_id_is_job(id) || (cmf_id_is_port(id) && cmf_id_port(id) >= PROT_SOCK))
+	if (cmf_service_id_is_job(id) ||
+	    (cmf_service_id_is_port(id) && cmf_service_id_port(id) >= PROT_SOCK))
 		return true;
 	return capable(CAP_NET_BIND_SERVICE);
 }

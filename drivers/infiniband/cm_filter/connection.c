@@ -9,12 +9,8 @@
 
 #include "compat.h"
 #include "connection.h"
-#include "params.h"
-#include "service_id.h"
 #include "trace.h"
 
-/* Stock datagram clients give up after 66 s, and cannot be asked to wait. */
-#define DATAGRAM_SECONDS	60
 /* Enough for all 16 sends of a DREQ at the intervals of a stock RoCE peer. */
 #define DISCONNECT_SECONDS	120
 
@@ -81,8 +77,8 @@ static void conn_signal(struct cmf_conn *conn, unsigned int events)
 {
 	lockdep_assert_held(&conn->lock);
 	WRITE_ONCE(conn->events, conn->events | events);
-	if (conn->owner)
-		wake_up_interruptible_poll(conn->owner, cmf_conn_poll(conn));
+	if (conn->wait)
+		wake_up_interruptible_poll(conn->wait, cmf_conn_poll(conn));
 }
 
 void cmf_conn_post(struct cmf_conn *conn, enum cmf_event_type type)
@@ -96,12 +92,12 @@ void cmf_conn_post(struct cmf_conn *conn, enum cmf_event_type type)
  */
 void cmf_conn_start_disconnect(struct cmf_conn *conn)
 {
-	ib_send_cm_dreq(conn->id, conn->parting, conn->parting_len);
+	ib_send_cm_dreq(conn->cm.id, conn->parting, conn->parting_len);
 	cmf_conn_set_state(conn, CMF_CONN_DISCONNECTING);
 	cmf_conn_set_deadline(conn, cmf_deadline_within(DISCONNECT_SECONDS));
 }
 
-/* Tells the owner, once, that the connection is established. */
+/* Tells the program, once, that the connection is established. */
 void cmf_conn_announce(struct cmf_conn *conn)
 {
 	if (conn->announced)
@@ -137,11 +133,11 @@ static void conn_record_end(struct cmf_conn *conn, enum cmf_event_type type, u16
 	conn_signal(conn, BIT(type) | (late_events ? 0 : CMF_CONN_FINISHED));
 }
 
-/* For an end that ib_cm knows of. The id goes at the owner's close, or after timewait. */
+/* For an end that ib_cm knows of. The id goes at the last close, or after timewait. */
 void cmf_conn_end(struct cmf_conn *conn, enum cmf_event_type type, u16 reason, int error)
 {
 	conn_record_end(conn, type, reason, error);
-	if (conn->owner)
+	if (conn->wait)
 		conn_stop_timer(conn);
 	else
 		conn_set_timer(conn, jiffies);
@@ -162,39 +158,29 @@ void cmf_conn_leave_timewait(struct cmf_conn *conn)
 	conn_set_timer(conn, jiffies);
 }
 
-/* Refuses a request that has no owner. */
+/* Refuses a request that has no descriptor. */
 void cmf_conn_refuse(struct cmf_conn *conn, u16 reason)
 {
 	mutex_lock(&conn->lock);
 	if (conn->state == CMF_CONN_OFFERED) {
-		conn->refusal = reason;
+		conn->cm.refusal = reason;
 		cmf_conn_abort(conn, CMF_EVENT_ANSWERED, reason, 0);
 	}
 	mutex_unlock(&conn->lock);
 }
 EXPORT_SYMBOL_IF_KUNIT(cmf_conn_refuse);
 
-/* Drops the lock meanwhile. */
+/* Drops the lock meanwhile. The device's removal must wait for this, whoever detaches us. */
 static void conn_destroy_id(struct cmf_conn *conn)
 {
-	struct ib_cm_id *id = conn->id;
 	struct cmf_device *device;
-	u16 refusal = conn->refusal;
 
-	lockdep_assert_held(&conn->lock);
-	if (!id)
+	if (!conn->cm.id)
 		return;
 
-	cmf_conn_set_id(conn, NULL);
 	device = cmf_device_hold(conn->device);
-	mutex_unlock(&conn->lock);
-
-	if (refusal)
-		cmf_send_refusal(id, refusal);
-	ib_destroy_cm_id(id);
+	cmf_cm_id_destroy(&conn->cm, cmf_conn_is_datagram(conn), &conn->lock);
 	cmf_device_put(device);
-
-	mutex_lock(&conn->lock);
 }
 
 int cmf_conn_attach(struct cmf_conn *conn, struct ib_device *ib)
@@ -241,7 +227,7 @@ static void conn_detach(struct cmf_conn *conn)
 
 /*
  * Takes an ended connection down. Several callers may be here at once, each with a
- * reference. One that has an owner stays on its device, to hear of its removal.
+ * reference. One that has a descriptor stays on its device, to hear of its removal.
  */
 static void conn_clean_up(struct cmf_conn *conn)
 {
@@ -250,7 +236,7 @@ static void conn_clean_up(struct cmf_conn *conn)
 	mutex_lock(&conn->lock);
 	conn_stop_timer(conn);
 	conn_destroy_id(conn);
-	if (!conn->owner || (conn->events & CMF_CONN_FINISHED))
+	if (!conn->wait || (conn->events & CMF_CONN_FINISHED))
 		conn_detach(conn);
 	mutex_unlock(&conn->lock);
 }
@@ -314,46 +300,22 @@ void cmf_conn_init(struct cmf_conn *conn, const struct cmf_conn_ops *ops,
 	kref_init(&conn->ref);
 	mutex_init(&conn->lock);
 	INIT_DELAYED_WORK(&conn->timer, conn_timer_work);
+	conn->cm.ref = &conn->ref;
 	conn->ops = ops;
 	conn->quota = quota;
 	conn->state = state;
 	conn->psn = get_random_u32() & CMF_U24_MAX;
 }
 
-/* Keeps a request's id. After success, the callback that brought it must return 0. */
-int cmf_conn_adopt(struct cmf_conn *conn, struct ib_cm_id *id)
-{
-	int ret;
-
-	mutex_lock(&conn->lock);
-	ret = cmf_conn_attach(conn, id->device);
-	if (ret)
-		goto unlock;
-
-	id->cm_handler = cmf_conn_handler;
-	id->context = conn;
-	cmf_conn_set_id(conn, id);
-
-	if (cmf_id_is_datagram(conn->route.service_id)) {
-		cmf_conn_set_deadline(conn, cmf_deadline_within(DATAGRAM_SECONDS));
-	} else {
-		cmf_prepare_mra(id);
-		cmf_conn_set_deadline(conn, cmf_deadline());
-	}
-unlock:
-	mutex_unlock(&conn->lock);
-	return ret;
-}
-
-/* Gives a request an owner, unless it has ended. */
-bool cmf_conn_claim(struct cmf_conn *conn, wait_queue_head_t *owner, unsigned int flags)
+/* Gives a request a descriptor, unless it has ended. */
+bool cmf_conn_claim(struct cmf_conn *conn, wait_queue_head_t *wait, unsigned int flags)
 {
 	bool offered;
 
 	mutex_lock(&conn->lock);
 	offered = conn->state == CMF_CONN_OFFERED;
 	if (offered) {
-		conn->owner = owner;
+		conn->wait = wait;
 		conn->flags = flags;
 	}
 	mutex_unlock(&conn->lock);
@@ -393,7 +355,7 @@ static struct cmf_conn *conn_to_clean_up(struct cmf_conn *conn)
 	struct cmf_conn *previous;
 
 	lockdep_assert_held(&conn->lock);
-	if (!conn->id || conn->end.type != CMF_EVENT_DISCONNECTED)
+	if (!conn->cm.id || conn->end.type != CMF_EVENT_DISCONNECTED)
 		return cmf_conn_get(conn);
 
 	spin_lock(&device->lock);
@@ -404,18 +366,18 @@ static struct cmf_conn *conn_to_clean_up(struct cmf_conn *conn)
 }
 
 /**
- * cmf_conn_disown() - the owner has closed its descriptor
+ * cmf_conn_close() - its descriptor has been closed
  * @conn: the connection; the caller keeps its reference
  *
  * Return: true for an unanswered request, which the caller must queue or refuse.
  */
-bool cmf_conn_disown(struct cmf_conn *conn)
+bool cmf_conn_close(struct cmf_conn *conn)
 {
 	struct cmf_conn *ended = NULL;
 	bool offered;
 
 	mutex_lock(&conn->lock);
-	conn->owner = NULL;
+	conn->wait = NULL;
 	offered = conn->state == CMF_CONN_OFFERED;
 	if (!offered && !conn_linger(conn)) {
 		if (conn->state != CMF_CONN_ENDED)
@@ -528,6 +490,6 @@ int cmf_conns_init(void)
 
 void cmf_conns_exit(void)
 {
-	cmf_send_errors_drain();
+	cmf_cm_ids_drain();
 	destroy_workqueue(cmf_workqueue);
 }

@@ -1,8 +1,4 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/*
- * A connection, incoming or outgoing. connection.c has its lifetime, cm_event.c the
- * steps that the peer takes, and handshake.c those that its owner takes.
- */
 #ifndef CMF_CONNECTION_H
 #define CMF_CONNECTION_H
 
@@ -13,8 +9,10 @@
 #include <rdma/ib_cm.h>
 #include <rdma/ib_cm_filter.h>
 
+#include "cm_id.h"
 #include "device.h"
-#include "quota.h"
+#include "limits.h"
+#include "service_id.h"
 
 /* Queue pair numbers, packet sequence numbers and ECE vendors have 24 bits. */
 #define CMF_U24_MAX 0xffffff
@@ -23,7 +21,7 @@
 
 enum cmf_conn_state {
 	CMF_CONN_RESOLVING,	/* outgoing: looking for a path */
-	CMF_CONN_RESOLVED,	/* outgoing: waiting for the owner's request */
+	CMF_CONN_RESOLVED,	/* outgoing: waiting for the program's request */
 	CMF_CONN_REQUESTING,	/* outgoing: REQ sent */
 	CMF_CONN_BACKING_OFF,	/* outgoing: no host or no listener; it will try again */
 	CMF_CONN_REPLIED,	/* outgoing: REP received */
@@ -45,7 +43,7 @@ struct cmf_conn_ops {
 };
 
 /*
- * References: the owner's (a descriptor or a queue), the device's while it is
+ * References: its descriptor's or its queue's, the device's while it is
  * attached, and the timer's while that is pending or running.
  */
 struct cmf_conn {
@@ -54,8 +52,6 @@ struct cmf_conn {
 	/* Of the service's owner, or of the user who connects. */
 	struct cmf_quota *quota;
 	struct delayed_work timer;
-	/* Under the lock of the id table in cm_event.c. */
-	struct hlist_node id_node;
 	/* Under the device's lock. */
 	struct list_head device_node;
 
@@ -63,10 +59,9 @@ struct cmf_conn {
 	struct mutex lock;
 	enum cmf_conn_state state;
 	struct cmf_device *device;
-	/* Whoever clears this destroys the id. */
-	struct ib_cm_id *id;
+	struct cmf_cm_id cm;
 	/* The descriptor's wait queue; NULL while queued and after the last close. */
-	wait_queue_head_t *owner;
+	wait_queue_head_t *wait;
 	/* A bit for each unread event, and CMF_CONN_FINISHED. Also read unlocked. */
 	unsigned int events;
 
@@ -80,8 +75,6 @@ struct cmf_conn {
 	bool announced;
 	bool wants_disconnect;
 	bool lingering;
-	/* The reject to send just before the id is destroyed, or 0. */
-	u16 refusal;
 
 	struct {
 		u8 type;
@@ -92,7 +85,7 @@ struct cmf_conn {
 	u8 parting_len;
 	u8 parting[CMF_DATA_MAX];
 
-	/* These do not change once an owner can see them. */
+	/* These do not change once a program can see them. */
 	u32 psn;
 	u32 local_comm_id;
 	u32 peer_comm_id;
@@ -117,13 +110,17 @@ static inline bool cmf_conn_has_ended(const struct cmf_conn *conn)
 	return READ_ONCE(conn->state) == CMF_CONN_ENDED;
 }
 
+static inline bool cmf_conn_is_datagram(const struct cmf_conn *conn)
+{
+	return cmf_service_id_is_datagram(conn->route.service_id);
+}
+
 static inline void cmf_conn_set_state(struct cmf_conn *conn, enum cmf_conn_state state)
 {
 	lockdep_assert_held(&conn->lock);
 	WRITE_ONCE(conn->state, state);
 }
 
-/* connection.c */
 int cmf_conns_init(void);
 void cmf_conns_exit(void);
 void cmf_conns_end_device(struct cmf_device *device);
@@ -132,15 +129,14 @@ void cmf_conns_end_all(void);
 void cmf_conn_init(struct cmf_conn *conn, const struct cmf_conn_ops *ops,
 		   enum cmf_conn_state state, struct cmf_quota *quota);
 void cmf_conn_put(struct cmf_conn *conn);
-int cmf_conn_adopt(struct cmf_conn *conn, struct ib_cm_id *id);
-bool cmf_conn_claim(struct cmf_conn *conn, wait_queue_head_t *owner, unsigned int flags);
-bool cmf_conn_disown(struct cmf_conn *conn);
+bool cmf_conn_claim(struct cmf_conn *conn, wait_queue_head_t *wait, unsigned int flags);
+bool cmf_conn_close(struct cmf_conn *conn);
 void cmf_conn_refuse(struct cmf_conn *conn, u16 reason);
 __poll_t cmf_conn_poll(const struct cmf_conn *conn);
 int cmf_conn_read_event(struct cmf_conn *conn, struct cmf_event *event);
 void cmf_conn_unread_event(struct cmf_conn *conn, const struct cmf_event *event);
 
-/* connection.c, with the connection locked */
+/* With the connection locked. */
 int cmf_conn_attach(struct cmf_conn *conn, struct ib_device *ib);
 void cmf_conn_set_deadline(struct cmf_conn *conn, unsigned long duration);
 void cmf_conn_back_off(struct cmf_conn *conn);
@@ -151,25 +147,5 @@ void cmf_conn_start_disconnect(struct cmf_conn *conn);
 void cmf_conn_end(struct cmf_conn *conn, enum cmf_event_type type, u16 reason, int error);
 void cmf_conn_abort(struct cmf_conn *conn, enum cmf_event_type type, u16 reason, int error);
 void cmf_conn_leave_timewait(struct cmf_conn *conn);
-
-/* cm_event.c */
-int cmf_conn_handler(struct ib_cm_id *id, const struct ib_cm_event *event);
-void cmf_conn_set_id(struct cmf_conn *conn, struct ib_cm_id *id);
-void cmf_send_errors_drain(void);
-
-/* handshake.c */
-void cmf_send_refusal(struct ib_cm_id *id, u16 reason);
-int cmf_message_check(const struct cmf_message *message, unsigned int room);
-int cmf_conn_expect(const struct cmf_conn *conn, unsigned int states);
-int cmf_conn_accept(struct cmf_conn *conn, const struct cmf_message *reply);
-int cmf_conn_confirm(struct cmf_conn *conn);
-int cmf_conn_notify(struct cmf_conn *conn);
-int cmf_reject_check(const struct cmf_conn *conn, struct cmf_end_args *args);
-int cmf_conn_reject(struct cmf_conn *conn, const struct cmf_end_args *args);
-int cmf_conn_disconnect(struct cmf_conn *conn, const struct cmf_end_args *args);
-
-/* qp_attr.c */
-int cmf_conn_qp_attr(struct cmf_conn *conn, struct cmf_qp_attr_args *args);
-int cmf_conn_query(struct cmf_conn *conn, struct cmf_query_args *args);
 
 #endif /* CMF_CONNECTION_H */

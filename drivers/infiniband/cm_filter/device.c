@@ -2,6 +2,7 @@
 /* The devices that we know, and the references that keep them. */
 #include <linux/slab.h>
 #include <linux/xarray.h>
+#include <net/net_namespace.h>
 
 #include "device.h"
 
@@ -17,7 +18,6 @@ struct cmf_device *cmf_device_create(struct ib_device *ib)
 		return NULL;
 
 	device->ib = ib;
-	device->net = read_pnet(&ib->coredev.rdma_net);
 	refcount_set(&device->refs, 1);
 	init_completion(&device->unused);
 	spin_lock_init(&device->lock);
@@ -83,4 +83,14 @@ void cmf_device_put(struct cmf_device *device)
 {
 	if (refcount_dec_and_test(&device->refs))
 		complete(&device->unused);
+}
+
+/*
+ * A device that all namespaces share counts as the host's: a listen takes its service ID from
+ * every one of them. A move to another namespace is a removal and an addition.
+ */
+bool cmf_device_is_in(const struct cmf_device *device, const struct net *net)
+{
+	return rdma_dev_access_netns(device->ib, net) &&
+	       (net_eq(net, &init_net) || !rdma_dev_access_netns(device->ib, &init_net));
 }

@@ -12,8 +12,6 @@ struct cmf_conn;
 /* An RDMA device with an IB CM. Its removal waits for every reference. */
 struct cmf_device {
 	struct ib_device *ib;
-	/* Only compared. A move to another namespace is a removal and an addition. */
-	const struct net *net;
 	refcount_t refs;
 	struct completion unused;
 
@@ -33,6 +31,7 @@ struct cmf_device *cmf_device_get(const struct ib_device *ib);
 struct cmf_device *cmf_device_get_next(unsigned long *index);
 struct cmf_device *cmf_device_next(unsigned long *index);
 void cmf_device_put(struct cmf_device *device);
+bool cmf_device_is_in(const struct cmf_device *device, const struct net *net);
 
 static inline struct cmf_device *cmf_device_hold(struct cmf_device *device)
 {

@@ -1,10 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Ties an incoming connection's life to the router that it came through. */
+/*
+ * An incoming connection: turns a REQ or SIDR_REQ into a queued request or refuses it, and
+ * ties its life to the dispatcher that it came through.
+ */
 #include <linux/slab.h>
 
 #include "compat.h"
-#include "router.h"
-#include "service_id.h"
+#include "handshake.h"
+#include "incoming.h"
+#include "origin.h"
+#include "trace.h"
 
 /* A cache of their own lets a request be charged to its taker's cgroup. */
 static struct kmem_cache *incoming_cache;
@@ -18,7 +23,7 @@ static void uncharge(struct cmf_incoming *in)
 /* Sets the reject that copies of a taken request get, or a plain one for NULL. */
 void cmf_incoming_remember(struct cmf_incoming *in, const struct cmf_end_args *reject)
 {
-	if (!cmf_id_is_datagram(in->router->service_id))
+	if (!cmf_service_id_is_datagram(in->dispatcher->service_id))
 		cmf_replay_remember(&in->replay_key, reject);
 }
 
@@ -26,10 +31,10 @@ static void incoming_ended(struct cmf_conn *conn)
 {
 	struct cmf_incoming *in = cmf_to_incoming(conn);
 
-	cmf_router_forget(in);
+	cmf_dispatch_forget(in);
 	/* If our reject is lost, the client's next try must get the same reason. */
-	if (conn->refusal && in->was_abandoned)
-		cmf_incoming_remember(in, &(struct cmf_end_args){ .reason = conn->refusal });
+	if (conn->cm.refusal && in->was_abandoned)
+		cmf_incoming_remember(in, &(struct cmf_end_args){ .reason = conn->cm.refusal });
 	uncharge(in);
 }
 
@@ -37,7 +42,7 @@ static void incoming_free(struct cmf_conn *conn)
 {
 	struct cmf_incoming *in = cmf_to_incoming(conn);
 
-	cmf_router_put(in->router);
+	cmf_dispatcher_put(in->dispatcher);
 	kmem_cache_free(incoming_cache, in);
 }
 
@@ -46,7 +51,7 @@ static const struct cmf_conn_ops incoming_ops = {
 	.free = incoming_free,
 };
 
-struct cmf_incoming *cmf_incoming_create(struct cmf_router *router)
+struct cmf_incoming *cmf_incoming_create(struct cmf_dispatcher *dispatcher)
 {
 	struct cmf_incoming *in;
 
@@ -55,13 +60,148 @@ struct cmf_incoming *cmf_incoming_create(struct cmf_router *router)
 	if (!in)
 		return NULL;
 
-	cmf_conn_init(&in->conn, &incoming_ops, CMF_CONN_OFFERED, router->quota);
-	in->conn.route.service_id = router->service_id;
-	in->router = cmf_router_get(router);
-	INIT_LIST_HEAD(&in->parking_node);
+	cmf_conn_init(&in->conn, &incoming_ops, CMF_CONN_OFFERED, dispatcher->quota);
+	in->conn.route.service_id = dispatcher->service_id;
+	in->dispatcher = cmf_dispatcher_get(dispatcher);
+	in->parked.key = &in->key;
+	INIT_LIST_HEAD(&in->parked.node);
 	return in;
 }
 EXPORT_SYMBOL_IF_KUNIT(cmf_incoming_create);
+
+static void read_private_data(struct cmf_incoming *in, const u8 *data, unsigned int size)
+{
+	unsigned int offset = cmf_service_id_data_offset(in->conn.route.service_id);
+
+	memcpy(in->key.data, data, CMF_MATCH_SIZE);
+	in->conn.peer.data_len = size - offset;
+	memcpy(in->conn.peer.data, data + offset, size - offset);
+}
+
+static void read_request(struct cmf_incoming *in, const struct ib_cm_event *event)
+{
+	const struct ib_cm_req_event_param *request = &event->param.req_rcvd;
+	struct cmf_conn *conn = &in->conn;
+
+	conn->path = *request->primary_path;
+	conn->route.port_num = request->port;
+	conn->route.pkey = be16_to_cpu(conn->path.pkey);
+	memcpy(conn->route.local_gid, &conn->path.sgid, sizeof(conn->route.local_gid));
+	memcpy(conn->route.peer_gid, &conn->path.dgid, sizeof(conn->route.peer_gid));
+
+	conn->peer.qp_num = request->remote_qpn;
+	conn->peer.qp_type = request->qp_type;
+	conn->peer.ece_vendor = request->ece.vendor_id;
+	conn->peer.ece_options = request->ece.attr_mod;
+	conn->peer.responder_resources = request->responder_resources;
+	conn->peer.initiator_depth = request->initiator_depth;
+	conn->peer.flow_control = request->flow_control;
+	conn->peer.retry_count = request->retry_count;
+	conn->peer.rnr_retry_count = request->rnr_retry_count;
+	conn->peer.srq = request->srq;
+	read_private_data(in, event->private_data, CMF_REQUEST_SIZE);
+
+	in->replay_key = (struct cmf_replay_key){
+		.ca_guid = request->remote_ca_guid,
+		.comm_id = conn->peer_comm_id,
+		.qp_num = request->remote_qpn,
+		.psn = request->starting_psn,
+		.device = conn->route.device,
+	};
+}
+
+static void read_datagram_request(struct cmf_incoming *in, const struct ib_cm_event *event)
+{
+	const struct ib_cm_sidr_req_event_param *request = &event->param.sidr_req_rcvd;
+	struct cmf_route *route = &in->conn.route;
+
+	route->port_num = request->port;
+	route->pkey = request->pkey;
+	if (request->sgid_attr)
+		memcpy(route->local_gid, &request->sgid_attr->gid, sizeof(route->local_gid));
+
+	in->conn.peer.qp_type = IB_QPT_UD;
+	read_private_data(in, event->private_data, CMF_DATAGRAM_REQUEST_SIZE);
+}
+
+/* Returns 0 if the request may go to the dispatcher. */
+static enum cmf_cause screen(struct cmf_incoming *in, struct ib_cm_id *id,
+			     const struct ib_cm_event *event)
+{
+	bool datagram = event->event == IB_CM_SIDR_REQ_RECEIVED;
+	const struct ib_gid_attr *sgid_attr;
+	struct cmf_conn *conn = &in->conn;
+	enum cmf_cause cause;
+
+	conn->local_comm_id = be32_to_cpu(id->local_id);
+	conn->peer_comm_id = be32_to_cpu(id->remote_id);
+	conn->route.node_guid = id->device->node_guid;
+	conn->route.device = id->device->index;
+	in->key.device = id->device->index;
+
+	if (datagram) {
+		read_datagram_request(in, event);
+		sgid_attr = event->param.sidr_req_rcvd.sgid_attr;
+	} else {
+		read_request(in, event);
+		sgid_attr = event->param.req_rcvd.ppath_sgid_attr;
+	}
+	trace_cmf_arrive(conn, in->key.data);
+
+	cause = cmf_check_origin(conn, &in->key, id->device, sgid_attr, in->dispatcher->net);
+	if (cause)
+		return cause;
+	/* ib_cm reports a transport that it does not know as type 0. */
+	if (datagram != cmf_conn_is_datagram(conn) || !conn->peer.qp_type)
+		return CMF_CAUSE_WRONG_TYPE;
+	if (!datagram && cmf_replay_answer(&in->replay_key, id))
+		return CMF_CAUSE_DUPLICATE;
+	return 0;
+}
+
+/* Any error has ib_cm destroy the id; with -ENOMEM it stays silent about a REQ. */
+static int refuse(struct ib_cm_id *id, const struct ib_cm_event *event, enum cmf_cause cause)
+{
+	bool datagram = event->event == IB_CM_SIDR_REQ_RECEIVED;
+
+	switch (cause) {
+	case CMF_CAUSE_QUEUE_FULL:
+	case CMF_CAUSE_MODULE_FULL:
+	case CMF_CAUSE_NO_MEMORY:
+		if (datagram)
+			cmf_cm_id_refuse(id, datagram, IB_CM_REJ_NO_QP);
+		return -ENOMEM;
+	case CMF_CAUSE_DUPLICATE:
+		/* It has had its answer. */
+		break;
+	case CMF_CAUSE_BAD_HEADER:
+		cmf_cm_id_refuse(id, datagram, IB_CM_REJ_CONSUMER_DEFINED);
+		break;
+	default:
+		cmf_cm_id_refuse(id, datagram, IB_CM_REJ_INVALID_SERVICE_ID);
+		break;
+	}
+	return -ECONNREFUSED;
+}
+
+/* The work of a listen's callback, and what that must return. */
+int cmf_incoming_arrive(struct cmf_dispatcher *dispatcher, struct ib_cm_id *id,
+			const struct ib_cm_event *event)
+{
+	struct cmf_incoming *in;
+	enum cmf_cause cause;
+
+	in = cmf_incoming_create(dispatcher);
+	cause = in ? screen(in, id, event) : CMF_CAUSE_NO_MEMORY;
+	if (cause)
+		cmf_dispatch_turn_away(dispatcher, in, cause);
+	else
+		cause = cmf_dispatch_submit(in, id);
+
+	if (in)
+		cmf_conn_put(&in->conn);
+	return cause ? refuse(id, event, cause) : 0;
+}
 
 int cmf_incoming_accept(struct cmf_incoming *in, const struct cmf_message *reply)
 {
@@ -82,7 +222,7 @@ int cmf_incoming_reject(struct cmf_incoming *in, const struct cmf_end_args *args
 
 	ret = cmf_conn_reject(&in->conn, args);
 	if (!ret)
-		cmf_router_note_refusal(in->router, in, CMF_CAUSE_REJECTED);
+		cmf_dispatch_note_refusal(in->dispatcher, in, CMF_CAUSE_REJECTED);
 	/* It fails only for a request that was answered or has ended. */
 	uncharge(in);
 	return ret;
@@ -90,8 +230,8 @@ int cmf_incoming_reject(struct cmf_incoming *in, const struct cmf_end_args *args
 
 static void incoming_release(struct cmf_incoming *in, bool abandoned)
 {
-	if (cmf_conn_disown(&in->conn))
-		cmf_router_give_back(in, abandoned);
+	if (cmf_conn_close(&in->conn))
+		cmf_dispatch_give_back(in, abandoned);
 	cmf_conn_put(&in->conn);
 }
 

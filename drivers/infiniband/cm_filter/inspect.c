@@ -1,14 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Listings. Each record is copied under a lock of its own and written out under
- * none, so neither a long listing nor a slow page fault holds up dispatch.
+ * Showing what is there: listings and fdinfo. Each record is copied under a lock of its own
+ * and written out under none, so neither a long listing nor a slow page fault holds up dispatch.
  */
 #include <linux/cred.h>
 #include <linux/sched/signal.h>
+#include <linux/seq_file.h>
 #include <linux/uaccess.h>
 
+#include "address.h"
 #include "inspect.h"
-#include "service.h"
 
 union record {
 	struct cmf_service_info service;
@@ -19,7 +20,7 @@ union record {
 
 struct listing {
 	struct net *net;
-	struct cmf_router *router;
+	struct cmf_dispatcher *dispatcher;
 	struct cmf_list_args *args;
 	size_t min_record_size;
 	size_t record_size;
@@ -88,39 +89,39 @@ static int run_private_listing(struct listing *listing)
 
 	if (ret)
 		return ret;
-	listing->router = cmf_service_inspect(listing->net, listing->args->service_id);
-	if (IS_ERR(listing->router))
-		return PTR_ERR(listing->router);
+	listing->dispatcher = cmf_service_inspect(listing->net, listing->args->service_id);
+	if (IS_ERR(listing->dispatcher))
+		return PTR_ERR(listing->dispatcher);
 
 	ret = run_listing(listing);
-	cmf_router_put(listing->router);
+	cmf_dispatcher_put(listing->dispatcher);
 	return ret;
 }
 
 static int find_service(const struct listing *listing, u64 *cursor, union record *record)
 {
 	struct cmf_service_info *info = &record->service;
-	struct cmf_router *router;
+	struct cmf_dispatcher *dispatcher;
 	kuid_t owner;
 
-	router = cmf_service_next(listing->net, *cursor, &owner);
-	if (!router)
+	dispatcher = cmf_service_next(listing->net, *cursor, &owner);
+	if (!dispatcher)
 		return 0;
 
-	*cursor = router->service_id;
-	info->service_id = router->service_id;
+	*cursor = dispatcher->service_id;
+	info->service_id = dispatcher->service_id;
 	info->owner = from_kuid_munged(current_user_ns(), owner);
 
-	mutex_lock(&router->lock);
-	info->filters = router->table.nr_entries;
-	info->masks = router->table.nr_groups;
-	info->waiting = router->waiting;
-	info->arrived = router->arrived;
-	info->taken = router->taken;
-	memcpy(info->refused, router->refused, sizeof(info->refused));
-	mutex_unlock(&router->lock);
+	mutex_lock(&dispatcher->lock);
+	info->filters = dispatcher->table.nr_entries;
+	info->masks = dispatcher->table.nr_groups;
+	info->waiting = dispatcher->waiting;
+	info->arrived = dispatcher->arrived;
+	info->taken = dispatcher->taken;
+	memcpy(info->refused, dispatcher->refusals.by_cause, sizeof(info->refused));
+	mutex_unlock(&dispatcher->lock);
 
-	cmf_router_put(router);
+	cmf_dispatcher_put(dispatcher);
 	return 1;
 }
 
@@ -161,7 +162,7 @@ int cmf_list_devices(struct net *net, struct cmf_list_args *args)
 	return check_listing(&listing) ?: run_listing(&listing);
 }
 
-/* Under the lock of the router's members. @info is zeroed. */
+/* Under the lock of the dispatcher's members. @info is zeroed. */
 static void describe_member(const struct cmf_member *member, struct cmf_member_info *info)
 {
 	const struct cmf_queue *queue = member->queue;
@@ -197,7 +198,7 @@ static void describe_member(const struct cmf_member *member, struct cmf_member_i
 
 static int find_member(const struct listing *listing, u64 *cursor, union record *record)
 {
-	struct xarray *members = &listing->router->members;
+	struct xarray *members = &listing->dispatcher->members;
 	unsigned long number = min_t(u64, *cursor, U32_MAX);
 	const struct cmf_member *member;
 
@@ -226,16 +227,12 @@ int cmf_list_members(struct net *net, struct cmf_list_args *args)
 
 static int find_refusal(const struct listing *listing, u64 *cursor, union record *record)
 {
-	struct cmf_router *router = listing->router;
+	struct cmf_dispatcher *dispatcher = listing->dispatcher;
 	bool found;
 
-	mutex_lock(&router->lock);
-	if (router->nr_refusals > CMF_MAX_REFUSALS)
-		*cursor = max(*cursor, router->nr_refusals - CMF_MAX_REFUSALS);
-	found = *cursor < router->nr_refusals;
-	if (found)
-		record->refusal = router->refusals[*cursor % CMF_MAX_REFUSALS];
-	mutex_unlock(&router->lock);
+	mutex_lock(&dispatcher->lock);
+	found = cmf_refusals_find(&dispatcher->refusals, cursor, &record->refusal);
+	mutex_unlock(&dispatcher->lock);
 	return found;
 }
 
@@ -255,27 +252,76 @@ int cmf_list_refusals(struct net *net, struct cmf_list_args *args)
 int cmf_explain(struct net *net, struct cmf_explain_args *args)
 {
 	struct cmf_key key = { .device = args->device };
-	struct cmf_router *router;
+	struct cmf_dispatcher *dispatcher;
 	struct cmf_queue *queue;
 
 	if (args->reserved)
 		return -EINVAL;
-	router = cmf_service_inspect(net, args->service_id);
-	if (IS_ERR(router))
-		return PTR_ERR(router);
+	dispatcher = cmf_service_inspect(net, args->service_id);
+	if (IS_ERR(dispatcher))
+		return PTR_ERR(dispatcher);
 
 	memcpy(key.data, args->data, CMF_MATCH_SIZE);
 	memset(&args->member, 0, sizeof(args->member));
 
-	mutex_lock(&router->lock);
-	queue = cmf_router_lookup(router, &key);
+	mutex_lock(&dispatcher->lock);
+	queue = cmf_dispatch_lookup(dispatcher, &key);
 	if (queue) {
-		xa_lock(&router->members);
+		xa_lock(&dispatcher->members);
 		describe_member(cmf_queue_first_member(queue), &args->member);
-		xa_unlock(&router->members);
+		xa_unlock(&dispatcher->members);
 	}
-	mutex_unlock(&router->lock);
+	mutex_unlock(&dispatcher->lock);
 
-	cmf_router_put(router);
+	cmf_dispatcher_put(dispatcher);
 	return queue ? 0 : -ENOENT;
+}
+
+void cmf_show_listener(struct seq_file *out, const struct cmf_listener *listener)
+{
+	const struct cmf_queue *queue = listener->member.queue;
+
+	seq_printf(out, "cmf_service_id:\t0x%016llx\n", listener->service->id);
+	seq_printf(out, "cmf_member:\t%u\n", listener->member.number);
+	seq_printf(out, "cmf_queue:\t%llu\n", queue->number);
+	seq_printf(out, "cmf_waiting:\t%u\n", READ_ONCE(queue->waiting));
+	seq_printf(out, "cmf_backlog:\t%u\n", READ_ONCE(queue->backlog));
+}
+
+static void show_address(struct seq_file *out, const char *name, const struct cmf_address *address)
+{
+	union cmf_sockaddr sockaddr;
+
+	if (!address->family)
+		return;
+	cmf_address_to_sockaddr(address, &sockaddr);
+	seq_printf(out, "%s:\t%pISpc\n", name, &sockaddr.any);
+}
+
+void cmf_show_conn(struct seq_file *out, struct cmf_conn *conn)
+{
+	static const char * const states[] = {
+		[CMF_CONN_RESOLVING] = "resolving",
+		[CMF_CONN_RESOLVED] = "resolved",
+		[CMF_CONN_REQUESTING] = "requesting",
+		[CMF_CONN_BACKING_OFF] = "backing-off",
+		[CMF_CONN_REPLIED] = "replied",
+		[CMF_CONN_OFFERED] = "offered",
+		[CMF_CONN_ACCEPTED] = "accepted",
+		[CMF_CONN_ESTABLISHED] = "established",
+		[CMF_CONN_DISCONNECTING] = "disconnecting",
+		[CMF_CONN_ENDED] = "ended",
+	};
+
+	mutex_lock(&conn->lock);
+	seq_printf(out, "cmf_service_id:\t0x%016llx\n", conn->route.service_id);
+	seq_printf(out, "cmf_state:\t%s\n", states[conn->state]);
+	if (conn->route.port_num) {
+		seq_printf(out, "cmf_device:\t%u\n", conn->route.device);
+		show_address(out, "cmf_local", &conn->route.local);
+		show_address(out, "cmf_peer", &conn->route.peer);
+		seq_printf(out, "cmf_local_comm_id:\t0x%08x\n", conn->local_comm_id);
+		seq_printf(out, "cmf_peer_comm_id:\t0x%08x\n", conn->peer_comm_id);
+	}
+	mutex_unlock(&conn->lock);
 }

@@ -1,10 +1,233 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Listeners and holders, as their descriptors see them. */
+/* Listeners and holders: they join and leave queues, and so create and end them. */
 #include <linux/cred.h>
+#include <linux/pid.h>
+#include <linux/sched/signal.h>
 #include <linux/slab.h>
 
 #include "compat.h"
+#include "incoming.h"
 #include "listener.h"
+
+struct member_name {
+	u32 number;
+	pid_t pid;
+};
+
+static int keys_from_filter(const struct cmf_filter *filter, struct cmf_key *value,
+			    struct cmf_key *mask)
+{
+	if (filter->flags & ~CMF_FILTER_DEVICE)
+		return -EINVAL;
+
+	memcpy(value->data, filter->value, CMF_MATCH_SIZE);
+	memcpy(mask->data, filter->mask, CMF_MATCH_SIZE);
+	value->device = filter->device;
+	mask->device = filter->flags & CMF_FILTER_DEVICE ? U32_MAX : 0;
+	return bitmap_subset(value->bits, mask->bits, CMF_KEY_BITS) ? 0 : -EINVAL;
+}
+
+static void name_member(struct cmf_dispatcher *dispatcher, const struct cmf_member *member,
+			struct member_name *name)
+{
+	xa_lock(&dispatcher->members);
+	name->number = member->number;
+	name->pid = pid_vnr(member->pid);
+	xa_unlock(&dispatcher->members);
+}
+
+/* The dispatcher is locked. */
+static void queue_add_member(struct cmf_queue *queue, struct cmf_member *member)
+{
+	struct list_head *before = member->hold ? &queue->holders : &queue->listeners;
+	struct cmf_member *holder;
+
+	if (member->hold) {
+		list_for_each_entry(holder, &queue->holders, queue_node) {
+			if (holder->hold->ms <= member->hold->ms) {
+				before = &holder->queue_node;
+				break;
+			}
+		}
+	}
+
+	member->queue = queue;
+	queue->nr_members++;
+	list_add_tail(&member->queue_node, before);
+	WRITE_ONCE(queue->backlog, max(queue->backlog, member->backlog));
+}
+
+/* It cannot exceed @enough, so many equal members are not all looked at. */
+static unsigned int largest_backlog(const struct list_head *members, unsigned int enough)
+{
+	const struct cmf_member *member;
+	unsigned int largest = 0;
+
+	list_for_each_entry(member, members, queue_node) {
+		largest = max(largest, member->backlog);
+		if (largest == enough)
+			break;
+	}
+	return largest;
+}
+
+static int join_existing(struct cmf_dispatcher *dispatcher, struct cmf_queue *queue,
+			 struct cmf_member *member)
+{
+	if (!member->hold && !cmf_queue_is_parked(queue) &&
+	    !(member->share && cmf_queue_first_member(queue)->share))
+		return -EEXIST;
+	/* Each request wakes every listener, on a worker that all users of ib_cm share. */
+	if (queue->nr_members >= CMF_MAX_MEMBERS)
+		return -EUSERS;
+
+	mutex_lock(&dispatcher->lock);
+	queue_add_member(queue, member);
+	cmf_queue_check_hold(queue);
+	mutex_unlock(&dispatcher->lock);
+	return 0;
+}
+
+static int join_new(struct cmf_dispatcher *dispatcher, struct cmf_queue *queue,
+		    struct cmf_member *member)
+{
+	int ret;
+
+	queue->number = ++dispatcher->last_queue;
+	INIT_LIST_HEAD(&queue->listeners);
+	INIT_LIST_HEAD(&queue->holders);
+	INIT_LIST_HEAD(&queue->requests);
+
+	mutex_lock(&dispatcher->lock);
+	ret = cmf_match_insert(&dispatcher->table, &queue->filter);
+	if (!ret)
+		queue_add_member(queue, member);
+	mutex_unlock(&dispatcher->lock);
+
+	if (ret)
+		cmf_match_release(&queue->filter);
+	else
+		cmf_dispatch_collect(dispatcher, queue);
+	return ret;
+}
+
+/* Joins @fresh, unless the table has its filter already. */
+static int join_queue(struct cmf_dispatcher *dispatcher, struct cmf_member *member,
+		      struct cmf_queue *fresh, const struct cmf_key *mask,
+		      struct member_name *name)
+{
+	struct cmf_match_entry *other;
+	struct cmf_queue *queue;
+	int ret;
+
+	ret = cmf_match_prepare(&dispatcher->table, &fresh->filter, mask, &other);
+	if (!other)
+		return ret ?: join_new(dispatcher, fresh, member);
+
+	queue = container_of(other, struct cmf_queue, filter);
+	if (ret == -EEXIST)
+		ret = join_existing(dispatcher, queue, member);
+	if (ret)
+		name_member(dispatcher, cmf_queue_first_member(queue), name);
+	return ret;
+}
+
+/* @name gets @member's name or, after -EEXIST and -ENOTUNIQ, that of one in its way. */
+static int member_join(struct cmf_dispatcher *dispatcher, struct cmf_member *member,
+		       const struct cmf_filter *filter, struct member_name *name)
+{
+	struct cmf_queue *fresh;
+	struct cmf_key mask;
+	int ret;
+
+	fresh = kzalloc(sizeof(*fresh), GFP_KERNEL_ACCOUNT);
+	if (!fresh)
+		return -ENOMEM;
+	ret = keys_from_filter(filter, &fresh->filter.value, &mask);
+	if (ret)
+		goto free;
+
+	member->uid = current_euid();
+	member->pid = get_pid(task_tgid(current));
+	if (member->hold) {
+		INIT_DELAYED_WORK(&member->hold->expiry, cmf_hold_expiry_work);
+		member->hold->dispatcher = dispatcher;
+		member->hold->member = member;
+	}
+
+	mutex_lock(&dispatcher->admit_lock);
+	/* Only reserve the number: listings must not see a member without a queue. */
+	ret = xa_alloc(&dispatcher->members, &member->number, NULL, xa_limit_31b, GFP_KERNEL);
+	if (ret)
+		goto unlock;
+
+	ret = join_queue(dispatcher, member, fresh, &mask, name);
+	if (ret) {
+		xa_release(&dispatcher->members, member->number);
+		goto unlock;
+	}
+	xa_store(&dispatcher->members, member->number, member, GFP_KERNEL);
+	name_member(dispatcher, member, name);
+unlock:
+	mutex_unlock(&dispatcher->admit_lock);
+	if (ret)
+		put_pid(member->pid);
+free:
+	if (member->queue != fresh)
+		kfree(fresh);
+	return ret;
+}
+
+static void member_leave(struct cmf_dispatcher *dispatcher, struct cmf_member *member)
+{
+	struct cmf_queue *queue = member->queue;
+	LIST_HEAD(requests);
+	bool queue_ends;
+
+	mutex_lock(&dispatcher->admit_lock);
+	xa_erase(&dispatcher->members, member->number);
+
+	mutex_lock(&dispatcher->lock);
+	list_del(&member->queue_node);
+	queue_ends = !--queue->nr_members;
+	/* Also when holders remain: a better match may have come while they waited. */
+	if (queue_ends || (!member->hold && cmf_queue_is_parked(queue)))
+		list_splice_init(&queue->requests, &requests);
+	if (queue_ends)
+		cmf_match_remove(&dispatcher->table, &queue->filter);
+	else
+		cmf_queue_check_hold(queue);
+	mutex_unlock(&dispatcher->lock);
+
+	WRITE_ONCE(queue->backlog, max(largest_backlog(&queue->listeners, queue->backlog),
+				       largest_backlog(&queue->holders, queue->backlog)));
+	if (member->hold)
+		cancel_delayed_work_sync(&member->hold->expiry);
+	cmf_dispatch_again(dispatcher, &requests);
+
+	if (queue_ends) {
+		cmf_match_release(&queue->filter);
+		kfree(queue);
+	}
+	mutex_unlock(&dispatcher->admit_lock);
+	put_pid(member->pid);
+}
+
+/* A daemon's listener was made by a parent that is long gone. */
+static void member_note_taker(struct cmf_dispatcher *dispatcher, struct cmf_member *member)
+{
+	struct pid *pid = task_tgid(current);
+	struct pid *old;
+
+	if (READ_ONCE(member->pid) == pid)
+		return;
+
+	xa_lock(&dispatcher->members);
+	old = member->pid;
+	WRITE_ONCE(member->pid, get_pid(pid));
+	xa_unlock(&dispatcher->members);
+	put_pid(old);
+}
 
 static int check_args(const struct cmf_listen_args *args, bool holder)
 {
@@ -50,7 +273,7 @@ static void listener_free(struct cmf_listener *listener)
 struct cmf_listener *cmf_listener_create(struct cmf_listen_args *args, bool holder,
 					 struct net *net, wait_queue_head_t *wait)
 {
-	struct cmf_member_name name = {};
+	struct member_name name = {};
 	struct cmf_listener *listener;
 	struct cmf_service *service;
 	int ret;
@@ -76,7 +299,7 @@ struct cmf_listener *cmf_listener_create(struct cmf_listen_args *args, bool hold
 	}
 	listener->service = service;
 
-	ret = cmf_member_join(service->router, &listener->member, &args->filter, &name);
+	ret = member_join(service->dispatcher, &listener->member, &args->filter, &name);
 	args->member = name.number;
 	args->pid = name.pid;
 	if (ret)
@@ -90,7 +313,7 @@ struct cmf_listener *cmf_listener_create(struct cmf_listen_args *args, bool hold
 	return listener;
 
 leave:
-	cmf_member_leave(service->router, &listener->member);
+	member_leave(service->dispatcher, &listener->member);
 close:
 	cmf_service_close(service);
 free:
@@ -103,7 +326,7 @@ void cmf_listener_destroy(struct cmf_listener *listener)
 {
 	if (names_group(listener))
 		cmf_service_revoke(listener->service, listener->member.hold->group);
-	cmf_member_leave(listener->service->router, &listener->member);
+	member_leave(listener->service->dispatcher, &listener->member);
 	cmf_service_close(listener->service);
 	listener_free(listener);
 }
@@ -115,17 +338,17 @@ bool cmf_listener_has_request(const struct cmf_listener *listener)
 }
 EXPORT_SYMBOL_IF_KUNIT(cmf_listener_has_request);
 
-struct cmf_incoming *cmf_listener_take(struct cmf_listener *listener, wait_queue_head_t *owner,
+struct cmf_incoming *cmf_listener_take(struct cmf_listener *listener, wait_queue_head_t *wait,
 				       unsigned int flags)
 {
-	struct cmf_router *router = listener->service->router;
+	struct cmf_dispatcher *dispatcher = listener->service->dispatcher;
 	struct cmf_incoming *in;
 
-	in = cmf_router_take(router, listener->member.queue, owner, flags);
+	in = cmf_dispatch_take(dispatcher, listener->member.queue, wait, flags);
 	if (!in)
 		return NULL;
 
-	cmf_member_note_taker(router, &listener->member);
+	member_note_taker(dispatcher, &listener->member);
 	cmf_incoming_remember(in, NULL);
 	return in;
 }
@@ -134,8 +357,9 @@ EXPORT_SYMBOL_IF_KUNIT(cmf_listener_take);
 /* Returns the number of a removal that the listener was not told of, or 0. */
 u32 cmf_listener_next_removal(struct cmf_listener *listener, u32 *device)
 {
-	return cmf_service_next_removal(listener->service, READ_ONCE(listener->removals_told),
-					&listener->member.queue->filter, device);
+	return cmf_cm_listens_next_removal(&listener->service->listens,
+					   READ_ONCE(listener->removals_told),
+					   &listener->member.queue->filter, device);
 }
 
 /* Returns false if another thread has been told of it first. */

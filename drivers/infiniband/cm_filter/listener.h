@@ -16,7 +16,7 @@ struct cmf_listener *cmf_listener_create(struct cmf_listen_args *args, bool hold
 					 struct net *net, wait_queue_head_t *wait);
 void cmf_listener_destroy(struct cmf_listener *listener);
 bool cmf_listener_has_request(const struct cmf_listener *listener);
-struct cmf_incoming *cmf_listener_take(struct cmf_listener *listener, wait_queue_head_t *owner,
+struct cmf_incoming *cmf_listener_take(struct cmf_listener *listener, wait_queue_head_t *wait,
 				       unsigned int flags);
 u32 cmf_listener_next_removal(struct cmf_listener *listener, u32 *device);
 bool cmf_listener_mark_told(struct cmf_listener *listener, u32 removal);

@@ -7,6 +7,8 @@
 #include <rdma/rdma_netlink.h>
 
 #include "file.h"
+#include "incoming.h"
+#include "service.h"
 
 static struct ib_client cmf_client;
 

@@ -12,13 +12,12 @@
 #include <rdma/ib_cache.h>
 
 #include "address.h"
-#include "incoming.h"
-#include "service_id.h"
+#include "origin.h"
 
-static bool read_header(struct cmf_incoming *in)
+static bool read_header(struct cmf_conn *conn, struct cmf_key *key)
 {
-	const struct cmf_ip_header *header = (const struct cmf_ip_header *)in->key.data;
-	struct cmf_route *route = &in->conn.route;
+	const struct cmf_ip_header *header = (const struct cmf_ip_header *)key->data;
+	struct cmf_route *route = &conn->route;
 	unsigned int ip_version = header->ip_version >> 4;
 
 	/* With IPv6 disabled there is no routing table to look in. */
@@ -28,7 +27,7 @@ static bool read_header(struct cmf_incoming *in)
 	cmf_address_from_wire(&route->peer, ip_version == 4, header->source);
 	cmf_address_from_wire(&route->local, ip_version == 4, header->destination);
 	route->peer.port = header->source_port;
-	route->local.port = htons(cmf_id_port(route->service_id));
+	route->local.port = htons(cmf_service_id_port(route->service_id));
 	return true;
 }
 
@@ -97,7 +96,7 @@ static enum cmf_cause check_interface(struct cmf_route *route, struct net_device
 		return CMF_CAUSE_NAMESPACE;
 	if (!(READ_ONCE(netdev->flags) & IFF_UP))
 		return CMF_CAUSE_BAD_HEADER;
-	if (cmf_id_is_port(route->service_id) && !header_is_plausible(route, netdev))
+	if (cmf_service_id_is_port(route->service_id) && !header_is_plausible(route, netdev))
 		return CMF_CAUSE_BAD_HEADER;
 
 	set_scope(&route->local, netdev);
@@ -116,7 +115,7 @@ static bool header_names_gid(struct cmf_route *route, const union ib_gid *gid)
 		return false;
 
 	/* A datagram request has no path to name the sender's GID. */
-	if (cmf_id_is_datagram(route->service_id)) {
+	if (cmf_service_id_is_datagram(route->service_id)) {
 		union ib_gid peer_gid;
 
 		cmf_address_to_sockaddr(&route->peer, &peer);
@@ -126,20 +125,20 @@ static bool header_names_gid(struct cmf_route *route, const union ib_gid *gid)
 	return true;
 }
 
-static bool read_roce_addresses(struct cmf_incoming *in, const union ib_gid *gid)
+static bool read_roce_addresses(struct cmf_conn *conn, struct cmf_key *key, const union ib_gid *gid)
 {
-	struct cmf_route *route = &in->conn.route;
+	struct cmf_route *route = &conn->route;
 
-	if (cmf_id_is_port(route->service_id))
-		return read_header(in) && header_names_gid(route, gid);
+	if (cmf_service_id_is_port(route->service_id))
+		return read_header(conn, key) && header_names_gid(route, gid);
 
 	cmf_address_from_gid(&route->local, gid);
-	cmf_address_from_gid(&route->peer, &in->conn.path.dgid);
+	cmf_address_from_gid(&route->peer, &conn->path.dgid);
 	return true;
 }
 
-static enum cmf_cause check_roce(struct cmf_incoming *in, const struct ib_gid_attr *sgid_attr,
-				 const struct net *net)
+static enum cmf_cause check_roce(struct cmf_conn *conn, struct cmf_key *key,
+				 const struct ib_gid_attr *sgid_attr, const struct net *net)
 {
 	enum cmf_cause cause = CMF_CAUSE_NAMESPACE;
 	struct net_device *netdev;
@@ -151,30 +150,30 @@ static enum cmf_cause check_roce(struct cmf_incoming *in, const struct ib_gid_at
 	/* The namespace comes first: a refusal for any other cause shows the bytes. */
 	netdev = rdma_read_gid_attr_ndev_rcu(sgid_attr);
 	if (!IS_ERR(netdev) && net_eq(dev_net(netdev), net))
-		cause = read_roce_addresses(in, &sgid_attr->gid) ?
-			check_interface(&in->conn.route, netdev, net) : CMF_CAUSE_BAD_HEADER;
+		cause = read_roce_addresses(conn, key, &sgid_attr->gid) ?
+			check_interface(&conn->route, netdev, net) : CMF_CAUSE_BAD_HEADER;
 	rcu_read_unlock();
 	return cause;
 }
 
 /* InfiniBand has an interface only for IP addresses: the IPoIB one that has them. */
-static enum cmf_cause check_infiniband(struct cmf_incoming *in, struct ib_device *ib,
-				       const struct net *net)
+static enum cmf_cause check_infiniband(struct cmf_conn *conn, struct cmf_key *key,
+				       struct ib_device *ib, const struct net *net)
 {
-	struct cmf_route *route = &in->conn.route;
+	struct cmf_route *route = &conn->route;
 	struct net_device *netdev;
 	union cmf_sockaddr local;
 	enum cmf_cause cause;
 
-	if (!cmf_id_is_port(route->service_id))
+	if (!cmf_service_id_is_port(route->service_id))
 		return 0;
-	if (!read_header(in))
+	if (!read_header(conn, key))
 		return CMF_CAUSE_BAD_HEADER;
 
 	cmf_address_to_sockaddr(&route->local, &local);
 	netdev = ib_get_net_dev_by_params(ib, route->port_num, route->pkey,
-					  cmf_id_is_datagram(route->service_id) ?
-					  NULL : &in->conn.path.sgid, &local.any);
+					  cmf_service_id_is_datagram(route->service_id) ?
+					  NULL : &conn->path.sgid, &local.any);
 	if (!netdev)
 		return CMF_CAUSE_BAD_HEADER;
 
@@ -186,10 +185,10 @@ static enum cmf_cause check_infiniband(struct cmf_incoming *in, struct ib_device
 }
 
 /* Fills in the route's addresses. Returns 0, or why the request must be refused. */
-enum cmf_cause cmf_check_origin(struct cmf_incoming *in, struct ib_device *ib,
+enum cmf_cause cmf_check_origin(struct cmf_conn *conn, struct cmf_key *key, struct ib_device *ib,
 				const struct ib_gid_attr *sgid_attr, const struct net *net)
 {
-	if (rdma_protocol_roce(ib, in->conn.route.port_num))
-		return check_roce(in, sgid_attr, net);
-	return check_infiniband(in, ib, net);
+	if (rdma_protocol_roce(ib, conn->route.port_num))
+		return check_roce(conn, key, sgid_attr, net);
+	return check_infiniband(conn, key, ib, net);
 }

@@ -9,9 +9,8 @@
 
 #include "address.h"
 #include "compat.h"
+#include "handshake.h"
 #include "outgoing.h"
-#include "params.h"
-#include "service_id.h"
 
 /* As rdma_cm: 16 sends, 4.096 us * 2^20 apart. */
 #define CM_RESPONSE_TIMEOUT	20
@@ -71,7 +70,7 @@ static void outgoing_ended(struct cmf_conn *conn)
 static void format_private_data(const struct cmf_outgoing *out, u8 *data)
 {
 	const struct cmf_route *route = &out->conn.route;
-	unsigned int offset = cmf_id_data_offset(route->service_id);
+	unsigned int offset = cmf_service_id_data_offset(route->service_id);
 
 	if (offset) {
 		struct cmf_ip_header header = {
@@ -118,7 +117,7 @@ static int outgoing_send(struct cmf_conn *conn)
 	if (IS_ERR(id))
 		return PTR_ERR(id);
 
-	cmf_conn_set_id(conn, id);
+	cmf_cm_id_set(&conn->cm, id);
 	cmf_conn_set_state(conn, CMF_CONN_REQUESTING);
 	conn->local_comm_id = be32_to_cpu(id->local_id);
 	format_private_data(out, data);
@@ -253,10 +252,10 @@ static int check_args(const struct cmf_resolve_args *args)
 	if (ret)
 		return ret;
 
-	if (cmf_id_is_datagram(args->service_id))
+	if (cmf_service_id_is_datagram(args->service_id))
 		return -EOPNOTSUPP;
 	/* Kernel services such as SRP and IPoIB believe what a request's bytes claim. */
-	if (!cmf_id_is_port(args->service_id) && !cmf_id_is_job(args->service_id) &&
+	if (!cmf_service_id_is_port(args->service_id) && !cmf_service_id_is_job(args->service_id) &&
 	    !capable(CAP_NET_RAW))
 		return -EPERM;
 	return 0;
@@ -279,16 +278,12 @@ static int start_resolving(struct cmf_outgoing *out, struct net *net)
 	cmf_address_to_sockaddr(&args->source, &source);
 	cmf_address_to_sockaddr(&args->destination, &destination);
 	/* Both families keep the port in the same place. */
-	if (cmf_id_is_port(args->service_id))
-		destination.v4.sin_port = htons(cmf_id_port(args->service_id));
+	if (cmf_service_id_is_port(args->service_id))
+		destination.v4.sin_port = htons(cmf_service_id_port(args->service_id));
 
 	out->rounds++;
 	cmf_conn_set_state(&out->conn, CMF_CONN_RESOLVING);
-	/*
-	 * If rdma_resolve_addr() does the binding, it warns when the device goes meanwhile.
-	 * A bind that knows the destination can reuse ports that lead elsewhere.
-	 */
-	memcpy(&resolver->route.addr.dst_addr, &destination, sizeof(destination));
+	/* If rdma_resolve_addr() does the binding, it warns when the device goes meanwhile. */
 	ret = args->source.family ? rdma_bind_addr(resolver, &source.any) : 0;
 	return ret ?: rdma_resolve_addr(resolver, NULL, &destination.any, ADDRESS_TIMEOUT_MS);
 }
@@ -327,7 +322,7 @@ static const struct cmf_conn_ops outgoing_ops = {
 };
 
 struct cmf_conn *cmf_outgoing_create(const struct cmf_resolve_args *args, struct net *net,
-				     wait_queue_head_t *owner)
+				     wait_queue_head_t *wait)
 {
 	struct cmf_outgoing *out;
 	struct cmf_quota *quota;
@@ -350,7 +345,7 @@ struct cmf_conn *cmf_outgoing_create(const struct cmf_resolve_args *args, struct
 
 	conn = &out->conn;
 	cmf_conn_init(conn, &outgoing_ops, CMF_CONN_RESOLVING, quota);
-	conn->owner = owner;
+	conn->wait = wait;
 	conn->flags = args->flags;
 	conn->route.service_id = args->service_id;
 	out->args = *args;
@@ -373,7 +368,7 @@ EXPORT_SYMBOL_IF_KUNIT(cmf_outgoing_create);
 
 int cmf_outgoing_connect(struct cmf_conn *conn, const struct cmf_message *request)
 {
-	unsigned int room = CMF_REQUEST_SIZE - cmf_id_data_offset(conn->route.service_id);
+	unsigned int room = CMF_REQUEST_SIZE - cmf_service_id_data_offset(conn->route.service_id);
 	int ret;
 
 	if (request->qkey || (request->qp_type != IB_QPT_RC && request->qp_type != IB_QPT_UC &&
@@ -406,7 +401,7 @@ EXPORT_SYMBOL_IF_KUNIT(cmf_outgoing_connect);
 
 void cmf_outgoing_close(struct cmf_conn *conn)
 {
-	cmf_conn_disown(conn);
+	cmf_conn_close(conn);
 	cmf_conn_put(conn);
 }
 EXPORT_SYMBOL_IF_KUNIT(cmf_outgoing_close);

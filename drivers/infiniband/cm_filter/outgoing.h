@@ -5,7 +5,7 @@
 #include "connection.h"
 
 struct cmf_conn *cmf_outgoing_create(const struct cmf_resolve_args *args, struct net *net,
-				     wait_queue_head_t *owner);
+				     wait_queue_head_t *wait);
 int cmf_outgoing_connect(struct cmf_conn *conn, const struct cmf_message *request);
 void cmf_outgoing_close(struct cmf_conn *conn);
 

@@ -13,7 +13,7 @@
 /* Sorting again costs about as much as looking at every request this many times. */
 #define SORT_COST 16
 
-#define to_incoming(node) rb_entry(node, struct cmf_incoming, index_node)
+#define to_parked(node) rb_entry(node, struct cmf_parked, index_node)
 
 void cmf_parking_init(struct cmf_parking *parking)
 {
@@ -23,23 +23,23 @@ void cmf_parking_init(struct cmf_parking *parking)
 	parking->epoch = 1;
 }
 
-void cmf_parking_add(struct cmf_parking *parking, struct cmf_incoming *in)
+void cmf_parking_add(struct cmf_parking *parking, struct cmf_parked *item)
 {
-	in->parking_serial = ++parking->last_serial;
-	in->index_epoch = 0;
-	list_add_tail(&in->parking_node, &parking->unindexed);
+	item->serial = ++parking->last_serial;
+	item->epoch = 0;
+	list_add_tail(&item->node, &parking->unindexed);
 	parking->count++;
 }
 
 /* Does nothing to a request that is not parked. */
-void cmf_parking_remove(struct cmf_parking *parking, struct cmf_incoming *in)
+void cmf_parking_remove(struct cmf_parking *parking, struct cmf_parked *item)
 {
-	if (list_empty(&in->parking_node))
+	if (list_empty(&item->node))
 		return;
 
-	list_del_init(&in->parking_node);
-	if (in->index_epoch == parking->epoch)
-		rb_erase(&in->index_node, &parking->index);
+	list_del_init(&item->node);
+	if (item->epoch == parking->epoch)
+		rb_erase(&item->index_node, &parking->index);
 	parking->count--;
 }
 
@@ -72,31 +72,31 @@ void cmf_parking_begin(struct cmf_parking *parking, struct cmf_parking_search *s
 		choose_mask(parking, search->mask);
 }
 
-static bool sorts_before(const struct cmf_parking *parking, const struct cmf_incoming *in,
+static bool sorts_before(const struct cmf_parking *parking, const struct cmf_parked *item,
 			 const struct cmf_key *key, u64 serial)
 {
-	int order = cmf_key_compare(&in->key, key, &parking->mask);
+	int order = cmf_key_compare(item->key, key, &parking->mask);
 
-	return order ? order < 0 : in->parking_serial < serial;
+	return order ? order < 0 : item->serial < serial;
 }
 
-static void index_request(struct cmf_parking *parking, struct cmf_incoming *in)
+static void index_request(struct cmf_parking *parking, struct cmf_parked *item)
 {
 	struct rb_node **link = &parking->index.rb_node;
 	struct rb_node *parent = NULL;
 
 	while (*link) {
 		parent = *link;
-		if (sorts_before(parking, to_incoming(parent), &in->key, in->parking_serial))
+		if (sorts_before(parking, to_parked(parent), item->key, item->serial))
 			link = &parent->rb_right;
 		else
 			link = &parent->rb_left;
 	}
-	rb_link_node(&in->index_node, parent, link);
-	rb_insert_color(&in->index_node, &parking->index);
+	rb_link_node(&item->index_node, parent, link);
+	rb_insert_color(&item->index_node, &parking->index);
 
-	in->index_epoch = parking->epoch;
-	list_move_tail(&in->parking_node, &parking->indexed);
+	item->epoch = parking->epoch;
+	list_move_tail(&item->node, &parking->indexed);
 }
 
 static struct rb_node *newest_candidate(const struct cmf_parking *parking,
@@ -106,7 +106,7 @@ static struct rb_node *newest_candidate(const struct cmf_parking *parking,
 	struct rb_node *found = NULL;
 
 	while (node) {
-		if (sorts_before(parking, to_incoming(node), search->value, search->before)) {
+		if (sorts_before(parking, to_parked(node), search->value, search->before)) {
 			found = node;
 			node = node->rb_right;
 		} else {
@@ -117,30 +117,30 @@ static struct rb_node *newest_candidate(const struct cmf_parking *parking,
 }
 
 /* Returns the next match, newest first, or NULL if this step found none. */
-struct cmf_incoming *cmf_parking_step(struct cmf_parking *parking,
-				      struct cmf_parking_search *search)
+struct cmf_parked *cmf_parking_step(struct cmf_parking *parking,
+				    struct cmf_parking_search *search)
 {
-	struct cmf_incoming *in;
+	struct cmf_parked *item;
 	struct rb_node *node;
 	unsigned int i;
 
-	in = list_first_entry_or_null(&parking->unindexed, struct cmf_incoming, parking_node);
-	if (in && in->parking_serial < search->before) {
-		index_request(parking, in);
+	item = list_first_entry_or_null(&parking->unindexed, struct cmf_parked, node);
+	if (item && item->serial < search->before) {
+		index_request(parking, item);
 		return NULL;
 	}
 
 	node = newest_candidate(parking, search);
 	for (i = 0; i < STEP_SIZE; i++, node = rb_prev(node)) {
-		in = node ? to_incoming(node) : NULL;
-		if (!in || cmf_key_compare(&in->key, search->value, &parking->mask)) {
+		item = node ? to_parked(node) : NULL;
+		if (!item || cmf_key_compare(item->key, search->value, &parking->mask)) {
 			search->before = 0;
 			break;
 		}
 
-		search->before = in->parking_serial;
-		if (!cmf_key_compare(&in->key, search->value, search->mask))
-			return in;
+		search->before = item->serial;
+		if (!cmf_key_compare(item->key, search->value, search->mask))
+			return item;
 		parking->misses++;
 	}
 	return NULL;

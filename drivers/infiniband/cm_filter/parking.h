@@ -2,9 +2,20 @@
 #ifndef CMF_PARKING_H
 #define CMF_PARKING_H
 
-#include "incoming.h"
+#include <linux/rbtree.h>
 
-/* A service's parked requests, whatever their queue. Under the router's lock. */
+#include "match.h"
+
+/* A request's part. It is parked while @node is on a list. */
+struct cmf_parked {
+	const struct cmf_key *key;
+	struct list_head node;
+	struct rb_node index_node;
+	u64 serial;
+	u64 epoch;
+};
+
+/* A service's parked requests, whatever their queue. Under the dispatcher's lock. */
 struct cmf_parking {
 	/* Both oldest first; all in @indexed are older than all in @unindexed. */
 	struct list_head indexed;
@@ -28,10 +39,10 @@ struct cmf_parking_search {
 };
 
 void cmf_parking_init(struct cmf_parking *parking);
-void cmf_parking_add(struct cmf_parking *parking, struct cmf_incoming *in);
-void cmf_parking_remove(struct cmf_parking *parking, struct cmf_incoming *in);
+void cmf_parking_add(struct cmf_parking *parking, struct cmf_parked *item);
+void cmf_parking_remove(struct cmf_parking *parking, struct cmf_parked *item);
 void cmf_parking_begin(struct cmf_parking *parking, struct cmf_parking_search *search);
-struct cmf_incoming *cmf_parking_step(struct cmf_parking *parking,
-				      struct cmf_parking_search *search);
+struct cmf_parked *cmf_parking_step(struct cmf_parking *parking,
+				    struct cmf_parking_search *search);
 
 #endif /* CMF_PARKING_H */

@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
-/* What the owner of a connection needs to set up its queue pair. */
+/* What a program needs to set up a connection's queue pair. */
 #include <rdma/ib_cache.h>
 #include <rdma/ib_marshall.h>
 
-#include "connection.h"
-#include "service_id.h"
+#include "handshake.h"
+#include "qp_attr.h"
 
 /* INIT, for when ib_cm has no path to derive it from. */
 static int init_attr_from_route(const struct cmf_conn *conn, struct ib_qp_attr *attr, int *mask)
@@ -55,9 +55,9 @@ static int conn_attr(const struct cmf_conn *conn, struct ib_qp_attr *attr, int *
 		break;
 	}
 
-	if (cmf_id_is_datagram(conn->route.service_id))
+	if (cmf_conn_is_datagram(conn))
 		return datagram_attr(conn, attr, mask);
-	if (ib_cm_init_qp_attr(conn->id, attr, mask))
+	if (ib_cm_init_qp_attr(conn->cm.id, attr, mask))
 		return -ECONNRESET;
 
 	/* ib_cm learns the passive side's PSN only from the reply, which is sent later. */
@@ -112,7 +112,7 @@ int cmf_conn_query(struct cmf_conn *conn, struct cmf_query_args *args)
 
 	args->route = conn->route;
 	memset(&args->path, 0, sizeof(args->path));
-	if (!cmf_id_is_datagram(conn->route.service_id))
+	if (!cmf_conn_is_datagram(conn))
 		pack_path(&conn->path, &args->path);
 unlock:
 	mutex_unlock(&conn->lock);

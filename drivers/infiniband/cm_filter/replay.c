@@ -10,7 +10,7 @@
 #include <linux/rhashtable.h>
 #include <linux/slab.h>
 
-#include "params.h"
+#include "limits.h"
 #include "replay.h"
 
 #define MAX_RECORDS	65536

@@ -1,30 +1,16 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The registry of services: each one's users, and its listen on every device. */
+/* The registry of services: which there are, and who uses each. */
 #define pr_fmt(fmt) KBUILD_MODNAME ": " fmt
 
 #include <linux/cred.h>
 #include <linux/random.h>
 #include <net/net_namespace.h>
-#include <rdma/rdma_cm.h>
 
-#include "compat.h"
 #include "service.h"
 #include "service_id.h"
 
 /* Assigned IDs come from the half of the job range that people do not pick. */
 #define ASSIGNED_JOBS BIT(31)
-
-struct cmf_listen {
-	struct list_head node;
-	u32 device_index;
-	/* Valid until the device's removal, which takes registry_lock to end us. */
-	struct ib_device *ib;
-	/* NULL after @error, on a device that came later than the service. */
-	struct ib_cm_id *id;
-	int error;
-	/* Its place among the service's removals, from 1. */
-	u32 removal;
-};
 
 /* Held through teardown too, so a service ID is free as soon as its service is gone. */
 static DEFINE_MUTEX(registry_lock);
@@ -70,115 +56,11 @@ static struct cmf_service *service_find(const struct net *net, u64 id)
 	return service && service->id == id ? service : NULL;
 }
 
-static int listen_start(struct cmf_listen *listen, struct cmf_service *service)
-{
-	struct ib_cm_id *id;
-	int ret;
-
-	id = ib_create_cm_id(listen->ib, cmf_arrival_handler, service->router);
-	if (IS_ERR(id))
-		return PTR_ERR(id);
-
-	ret = ib_cm_listen(id, cpu_to_be64(service->id));
-	if (ret) {
-		ib_destroy_cm_id(id);
-		return ret == -EBUSY ? -EADDRINUSE : ret;
-	}
-	listen->id = id;
-	return 0;
-}
-
-/* A listen that failed stays on the list, to be shown. */
-static int service_listen_on(struct cmf_service *service, struct cmf_device *device)
-{
-	struct cmf_listen *listen;
-
-	listen = kzalloc(sizeof(*listen), GFP_KERNEL_ACCOUNT);
-	if (!listen)
-		return -ENOMEM;
-
-	listen->ib = device->ib;
-	listen->device_index = device->ib->index;
-	listen->error = listen_start(listen, service);
-	list_add_tail(&listen->node, &service->listens);
-	return listen->error;
-}
-
-static struct cmf_listen *service_find_listen(struct cmf_service *service, u32 device_index)
-{
-	struct cmf_listen *listen;
-
-	list_for_each_entry(listen, &service->listens, node)
-		if (listen->device_index == device_index)
-			return listen;
-	return NULL;
-}
-
-static int service_listen_everywhere(struct cmf_service *service)
-{
-	struct cmf_device *device;
-	unsigned long index;
-	int ret;
-
-	for (index = 0; (device = cmf_device_next(&index)); index++) {
-		if (!net_eq(device->net, service->net))
-			continue;
-		ret = service_listen_on(service, device);
-		if (ret)
-			return ret;
-	}
-
-	/* The host waits for devices to come. A container may never be given one. */
-	return list_empty(&service->listens) && !net_eq(service->net, &init_net) ? -ENODEV : 0;
-}
-
-/* It is never bound to a device and never listens, so it has no events. */
-static int reservation_handler(struct rdma_cm_id *id, struct rdma_cm_event *event)
-{
-	return 0;
-}
-
-/*
- * With address reuse, others may still bind the port, as the preload's servers do,
- * but rdma_cm refuses them the listen.
- */
-static int service_reserve_port(struct cmf_service *service)
-{
-	struct sockaddr_in any = {
-		.sin_family = AF_INET,
-		.sin_port = htons(cmf_id_port(service->id)),
-	};
-	bool datagram = cmf_id_is_datagram(service->id);
-	struct rdma_cm_id *id;
-	int ret;
-
-	id = rdma_create_id(service->net, reservation_handler, NULL,
-			    datagram ? RDMA_PS_UDP : RDMA_PS_TCP,
-			    datagram ? IB_QPT_UD : IB_QPT_RC);
-	if (IS_ERR(id))
-		return PTR_ERR(id);
-	service->reservation = id;
-
-	ret = rdma_set_reuseaddr(id, 1) ?: rdma_set_afonly(id, 0) ?:
-	      rdma_bind_addr(id, (struct sockaddr *)&any);
-	return ret == -EADDRNOTAVAIL ? -EADDRINUSE : ret;
-}
-
 static void service_free(struct cmf_service *service)
 {
-	struct cmf_listen *listen, *next;
-
 	lockdep_assert_held(&registry_lock);
-	list_splice(&service->removed, &service->listens);
-	list_for_each_entry_safe(listen, next, &service->listens, node) {
-		if (listen->id)
-			ib_destroy_cm_id(listen->id);
-		kfree(listen);
-	}
-
-	if (service->reservation)
-		rdma_destroy_id(service->reservation);
-	cmf_router_put(service->router);
+	cmf_cm_listens_stop(&service->listens);
+	cmf_dispatcher_put(service->dispatcher);
 	put_net(service->net);
 	kfree(service);
 }
@@ -193,8 +75,8 @@ static struct cmf_service *service_create(struct net *net, u64 id)
 		return ERR_PTR(-ENOMEM);
 
 	service->access.owner = current_euid();
-	service->router = cmf_router_create(id, net);
-	if (!service->router) {
+	service->dispatcher = cmf_dispatcher_create(id, net);
+	if (!service->dispatcher) {
 		kfree(service);
 		return ERR_PTR(-ENOMEM);
 	}
@@ -202,13 +84,8 @@ static struct cmf_service *service_create(struct net *net, u64 id)
 	service->id = id;
 	service->net = get_net(net);
 	refcount_set(&service->users, 1);
-	INIT_LIST_HEAD(&service->listens);
-	INIT_LIST_HEAD(&service->removed);
-	spin_lock_init(&service->removed_lock);
 
-	ret = cmf_id_is_port(id) ? service_reserve_port(service) : 0;
-	if (!ret)
-		ret = service_listen_everywhere(service);
+	ret = cmf_cm_listens_start(&service->listens, service->dispatcher, net);
 	if (ret) {
 		service_free(service);
 		return ERR_PTR(ret);
@@ -234,14 +111,14 @@ static struct cmf_service *service_open_locked(const struct cmf_listen_args *arg
 	u64 id = args->flags & CMF_LISTEN_ASSIGN ? free_job_id(net) : args->service_id;
 	struct cmf_service *service;
 
-	if (!cmf_may_use_id(id))
+	if (!cmf_may_use_service_id(id))
 		return ERR_PTR(-EPERM);
 
 	if (args->filter.flags & CMF_FILTER_DEVICE) {
 		unsigned long index = args->filter.device;
 		struct cmf_device *device = cmf_device_next(&index);
 
-		if (!device || index != args->filter.device || !net_eq(device->net, net))
+		if (!device || index != args->filter.device || !cmf_device_is_in(device, net))
 			return ERR_PTR(-ENODEV);
 	}
 
@@ -275,7 +152,7 @@ struct cmf_service *cmf_service_open(const struct cmf_listen_args *args, struct 
 	mutex_lock(&registry_lock);
 	service = service_open_locked(args, net);
 	if (!IS_ERR(service))
-		*nr_removed = service->nr_removed;
+		*nr_removed = service->listens.nr_removed;
 	mutex_unlock(&registry_lock);
 	return service;
 }
@@ -309,17 +186,14 @@ void cmf_service_revoke(struct cmf_service *service, kgid_t group)
 
 struct cmf_device *cmf_services_add_device(struct ib_device *ib)
 {
-	struct cmf_service *service = NULL;
 	struct cmf_device *device;
+	struct rb_node *node;
 
 	mutex_lock(&registry_lock);
 	device = cmf_device_create(ib);
-	if (device)
-		service = service_find_from(device->net, 0);
-
-	for (; service && service->net == device->net;
-	     service = to_service(rb_next(&service->node))) {
-		int ret = service_listen_on(service, device);
+	for (node = rb_first(&services); device && node; node = rb_next(node)) {
+		struct cmf_service *service = to_service(node);
+		int ret = cmf_cm_listens_add_device(&service->listens, service->dispatcher, device);
 
 		if (ret)
 			pr_warn_ratelimited("cannot listen on %s for service ID 0x%016llx: %pe\n",
@@ -330,115 +204,60 @@ struct cmf_device *cmf_services_add_device(struct ib_device *ib)
 	return device;
 }
 
-/* The listen's record becomes the news of the removal, so that cannot lack memory. */
-static void service_lose_device(struct cmf_service *service, struct cmf_listen *listen)
-{
-	if (listen->id)
-		ib_destroy_cm_id(listen->id);
-	listen->id = NULL;
-	listen->ib = NULL;
-
-	spin_lock(&service->removed_lock);
-	listen->removal = service->nr_removed + 1;
-	list_move(&listen->node, &service->removed);
-	WRITE_ONCE(service->nr_removed, listen->removal);
-	spin_unlock(&service->removed_lock);
-
-	cmf_members_wake(service->router);
-}
-
 void cmf_services_remove_device(struct cmf_device *device)
 {
 	struct rb_node *node;
 
 	mutex_lock(&registry_lock);
 	cmf_device_retire(device);
-	for (node = rb_first(&services); node; node = rb_next(node)) {
-		struct cmf_service *service = to_service(node);
-		struct cmf_listen *listen = service_find_listen(service, device->ib->index);
-
-		if (listen)
-			service_lose_device(service, listen);
-	}
+	for (node = rb_first(&services); node; node = rb_next(node))
+		cmf_cm_listens_remove_device(&to_service(node)->listens, device);
 	mutex_unlock(&registry_lock);
 }
 
-/* Returns the first removal beyond @after of a device that @filter covers, or 0. */
-u32 cmf_service_next_removal(struct cmf_service *service, u32 after,
-			     const struct cmf_match_entry *filter, u32 *device)
-{
-	const struct cmf_listen *listen;
-	u32 removal = 0;
-
-	if (READ_ONCE(service->nr_removed) == after)
-		return 0;
-
-	spin_lock(&service->removed_lock);
-	list_for_each_entry(listen, &service->removed, node) {
-		if (listen->removal <= after)
-			break;
-		if ((listen->device_index & cmf_match_mask(filter)->device) ==
-		    filter->value.device) {
-			removal = listen->removal;
-			*device = listen->device_index;
-		}
-	}
-	spin_unlock(&service->removed_lock);
-	return removal;
-}
-
-/* Returns a reference to the router, which does not keep the service ID taken. */
-struct cmf_router *cmf_service_inspect(struct net *net, u64 id)
+/* Returns a reference to the dispatcher, which does not keep the service ID taken. */
+struct cmf_dispatcher *cmf_service_inspect(struct net *net, u64 id)
 {
 	struct cmf_service *service;
-	struct cmf_router *router;
+	struct cmf_dispatcher *dispatcher;
 
 	mutex_lock(&registry_lock);
 	service = service_find(net, id);
 	if (!service)
-		router = ERR_PTR(-ENOENT);
+		dispatcher = ERR_PTR(-ENOENT);
 	else if (!cmf_may_join(&service->access, false))
-		router = ERR_PTR(-EACCES);
+		dispatcher = ERR_PTR(-EACCES);
 	else
-		router = cmf_router_get(service->router);
+		dispatcher = cmf_dispatcher_get(service->dispatcher);
 	mutex_unlock(&registry_lock);
-	return router;
+	return dispatcher;
 }
 
 /* Likewise for the first service from @from on, whoever owns it, or NULL. */
-struct cmf_router *cmf_service_next(struct net *net, u64 from, kuid_t *owner)
+struct cmf_dispatcher *cmf_service_next(struct net *net, u64 from, kuid_t *owner)
 {
-	struct cmf_router *router = NULL;
+	struct cmf_dispatcher *dispatcher = NULL;
 	struct cmf_service *service;
 
 	mutex_lock(&registry_lock);
 	service = service_find_from(net, from);
 	if (service) {
-		router = cmf_router_get(service->router);
+		dispatcher = cmf_dispatcher_get(service->dispatcher);
 		*owner = service->access.owner;
 	}
 	mutex_unlock(&registry_lock);
-	return router;
+	return dispatcher;
 }
 
 /* Returns 1 with the service's first device from index @from on, 0 or -ENOENT. */
 int cmf_service_next_device(struct net *net, u64 id, u64 from, struct cmf_device_info *info)
 {
-	const struct cmf_listen *listen, *first = NULL;
 	struct cmf_service *service;
+	int ret;
 
 	mutex_lock(&registry_lock);
 	service = service_find(net, id);
-	if (service)
-		list_for_each_entry(listen, &service->listens, node)
-			if (listen->device_index >= from &&
-			    (!first || listen->device_index < first->device_index))
-				first = listen;
-	if (first) {
-		info->device = first->device_index;
-		info->error = -first->error;
-		strscpy_pad(info->name, first->ib->name, sizeof(info->name));
-	}
+	ret = service ? cmf_cm_listens_describe(&service->listens, from, info) : -ENOENT;
 	mutex_unlock(&registry_lock);
-	return service ? !!first : -ENOENT;
+	return ret;
 }

@@ -11,7 +11,7 @@
 
 #include <linux/tracepoint.h>
 
-#include "incoming.h"
+#include "connection.h"
 
 #define CMF_TRACE_EVENT_TYPES						\
 	CMF_NAME(CMF_EVENT_DISCONNECTED, "disconnected")		\
@@ -69,12 +69,12 @@ CMF_TRACE_CAUSES
 	__entry->service_id, __entry->device, __entry->local_comm_id, __entry->peer_comm_id
 
 TRACE_EVENT(cmf_arrive,
-	    TP_PROTO(const struct cmf_incoming *in),
-	    TP_ARGS(in),
+	    TP_PROTO(const struct cmf_conn *conn, const u8 *data),
+	    TP_ARGS(conn, data),
 	    TP_STRUCT__entry(CMF_CONN_FIELDS
 			     __array(u8, data, CMF_MATCH_SIZE)),
-	    TP_fast_assign(CMF_CONN_ASSIGN(&in->conn);
-			   memcpy(__entry->data, in->key.data, CMF_MATCH_SIZE);),
+	    TP_fast_assign(CMF_CONN_ASSIGN(conn);
+			   memcpy(__entry->data, data, CMF_MATCH_SIZE);),
 	    TP_printk(CMF_CONN_FORMAT " data=%s", CMF_CONN_VALUES,
 		      __print_hex_str(__entry->data, CMF_MATCH_SIZE)));
 

@@ -113,7 +113,7 @@ static void a_withdrawn_request_leaves_its_queue(struct kunit *test)
 
 	ASSERT_EVENTUALLY(test, cmf_listener_has_request(listener));
 	kunit_release_action(test, close_outgoing, client);
-	ASSERT_EVENTUALLY(test, READ_ONCE(listener->service->router->refused[CMF_CAUSE_WITHDRAWN]));
+	ASSERT_EVENTUALLY(test, refused(listener, CMF_CAUSE_WITHDRAWN));
 	KUNIT_EXPECT_FALSE(test, cmf_listener_has_request(listener));
 }
 

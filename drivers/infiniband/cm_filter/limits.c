@@ -1,17 +1,55 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * The module-wide limits, shared among users. Each may have fewer of a resource than
- * are still free, so it takes at most half of what the others leave.
+ * The module's limits, which may change at any time, and each user's share of them. A user
+ * may have fewer of a resource than are still free, so takes at most half of what others leave.
  */
 #include <linux/cred.h>
+#include <linux/jiffies.h>
 #include <linux/kref.h>
 #include <linux/list.h>
+#include <linux/moduleparam.h>
 #include <linux/mutex.h>
 #include <linux/slab.h>
 #include <linux/user_namespace.h>
 
-#include "params.h"
-#include "quota.h"
+#include "limits.h"
+
+#define CMF_MAX_DEADLINE_SECONDS (24 * 60 * 60)
+
+static int set_deadline(const char *text, const struct kernel_param *param)
+{
+	return param_set_uint_minmax(text, param, 1, CMF_MAX_DEADLINE_SECONDS);
+}
+
+static const struct kernel_param_ops deadline_ops = {
+	.set = set_deadline,
+	.get = param_get_uint,
+};
+
+static unsigned int deadline = 15 * 60;
+module_param_cb(deadline, &deadline_ops, &deadline, 0644);
+MODULE_PARM_DESC(deadline, "Seconds that a handshake may take, 1 to 86400 (default 900)");
+
+static unsigned int max_waiting = 262144;
+module_param(max_waiting, uint, 0644);
+MODULE_PARM_DESC(max_waiting, "Requests that may wait for an answer (default 262144)");
+
+/* Each holds one of its device's address handles, which are few on some. */
+static unsigned int max_lingering = 32768;
+module_param(max_lingering, uint, 0644);
+MODULE_PARM_DESC(max_lingering, "Closed connections that may be disconnecting (default 32768)");
+
+/* The deadline, as a duration in jiffies. */
+unsigned long cmf_deadline(void)
+{
+	return (unsigned long)READ_ONCE(deadline) * HZ;
+}
+
+/* A shorter time limit: none may outlast the deadline. */
+unsigned long cmf_deadline_within(unsigned int seconds)
+{
+	return min(cmf_deadline(), (unsigned long)seconds * HZ);
+}
 
 struct cmf_quota {
 	struct kref ref;
@@ -80,7 +118,7 @@ void cmf_quota_put(struct cmf_quota *quota)
 /* Several callers may pass this together, and so exceed the limit by one each. */
 bool cmf_quota_has_room(const struct cmf_quota *quota, enum cmf_resource resource)
 {
-	u64 limit = resource == CMF_WAITING ? cmf_max_waiting() : cmf_max_lingering();
+	u64 limit = resource == CMF_WAITING ? READ_ONCE(max_waiting) : READ_ONCE(max_lingering);
 	u64 own = atomic_read(&quota->used[resource]);
 
 	return own + atomic_read(&total_used[resource]) < limit;

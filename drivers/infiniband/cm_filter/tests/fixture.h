@@ -5,6 +5,8 @@
 #include <kunit/test.h>
 #include <linux/delay.h>
 
+#include "handshake.h"
+#include "incoming.h"
 #include "listener.h"
 
 /* Far longer than anything takes, even under emulation on a busy host. */
@@ -33,6 +35,11 @@ struct fixture_device {
 struct cmf_filter filter_bytes(unsigned int offset, const void *value, unsigned int len);
 #define FILTER(offset, text) filter_bytes(offset, text, sizeof(text) - 1)
 #define CATCH_ALL ((struct cmf_filter){})
+
+static inline u64 refused(const struct cmf_listener *listener, enum cmf_cause cause)
+{
+	return READ_ONCE(listener->service->dispatcher->refusals.by_cause[cause]);
+}
 
 struct fixture_device fixture_device(struct kunit *test);
 

@@ -6,96 +6,82 @@
 #include <linux/slab.h>
 
 #include "compat.h"
-#include "router.h"
-#include "service_id.h"
+#include "dispatch.h"
+#include "handshake.h"
 #include "trace.h"
 
 enum queue_end { AT_TAIL, AT_HEAD };
 
-struct cmf_router *cmf_router_create(u64 service_id, const struct net *net)
+struct cmf_dispatcher *cmf_dispatcher_create(u64 service_id, const struct net *net)
 {
-	struct cmf_router *router;
+	struct cmf_dispatcher *dispatcher;
 
-	router = kzalloc(sizeof(*router), GFP_KERNEL_ACCOUNT);
-	if (!router)
+	dispatcher = kzalloc(sizeof(*dispatcher), GFP_KERNEL_ACCOUNT);
+	if (!dispatcher)
 		return NULL;
 
-	router->quota = cmf_quota_get();
-	if (!router->quota) {
-		kfree(router);
+	dispatcher->quota = cmf_quota_get();
+	if (!dispatcher->quota) {
+		kfree(dispatcher);
 		return NULL;
 	}
 
-	kref_init(&router->ref);
-	router->service_id = service_id;
-	router->net = net;
-	mutex_init(&router->admit_lock);
-	mutex_init(&router->lock);
-	xa_init_flags(&router->members, XA_FLAGS_ALLOC | XA_FLAGS_ACCOUNT);
-	cmf_match_init(&router->table, cmf_id_data_offset(service_id));
-	cmf_parking_init(&router->parking);
-	return router;
+	kref_init(&dispatcher->ref);
+	dispatcher->service_id = service_id;
+	dispatcher->net = net;
+	mutex_init(&dispatcher->admit_lock);
+	mutex_init(&dispatcher->lock);
+	xa_init_flags(&dispatcher->members, XA_FLAGS_ALLOC | XA_FLAGS_ACCOUNT);
+	cmf_match_init(&dispatcher->table, cmf_service_id_data_offset(service_id));
+	cmf_parking_init(&dispatcher->parking);
+	return dispatcher;
 }
 
-static void router_release(struct kref *ref)
+static void dispatcher_release(struct kref *ref)
 {
-	struct cmf_router *router = container_of(ref, struct cmf_router, ref);
+	struct cmf_dispatcher *dispatcher = container_of(ref, struct cmf_dispatcher, ref);
 
-	xa_destroy(&router->members);
-	mutex_destroy(&router->lock);
-	mutex_destroy(&router->admit_lock);
-	cmf_quota_put(router->quota);
-	kfree(router);
+	xa_destroy(&dispatcher->members);
+	mutex_destroy(&dispatcher->lock);
+	mutex_destroy(&dispatcher->admit_lock);
+	cmf_quota_put(dispatcher->quota);
+	kfree(dispatcher);
 }
 
-void cmf_router_put(struct cmf_router *router)
+void cmf_dispatcher_put(struct cmf_dispatcher *dispatcher)
 {
-	kref_put(&router->ref, router_release);
+	kref_put(&dispatcher->ref, dispatcher_release);
 }
-EXPORT_SYMBOL_IF_KUNIT(cmf_router_put);
+EXPORT_SYMBOL_IF_KUNIT(cmf_dispatcher_put);
 
 /* @in is NULL if there was no memory for it. */
-static void record_refusal(struct cmf_router *router, const struct cmf_incoming *in,
+static void record_refusal(struct cmf_dispatcher *dispatcher, const struct cmf_incoming *in,
 			   enum cmf_cause cause)
 {
-	struct cmf_refusal *refusal = &router->refusals[router->nr_refusals % CMF_MAX_REFUSALS];
-
-	lockdep_assert_held(&router->lock);
-	router->nr_refusals++;
-	router->refused[cause]++;
-	*refusal = (struct cmf_refusal){ .time_ns = ktime_get_real_ns(), .cause = cause };
-	if (!in)
-		return;
-
-	trace_cmf_refuse(&in->conn, cause);
-	refusal->device = in->key.device;
-	/* Another namespace's traffic is not for this service's users to see. */
-	if (cause == CMF_CAUSE_NAMESPACE)
-		return;
-	refusal->peer = in->conn.route.peer;
-	memcpy(refusal->peer_gid, in->conn.route.peer_gid, sizeof(refusal->peer_gid));
-	memcpy(refusal->data, in->key.data, sizeof(refusal->data));
+	lockdep_assert_held(&dispatcher->lock);
+	cmf_refusals_add(&dispatcher->refusals, cause, in ? &in->conn : NULL,
+			 in ? in->key.data : NULL);
 }
 
-void cmf_router_note_refusal(struct cmf_router *router, const struct cmf_incoming *in,
-			     enum cmf_cause cause)
+void cmf_dispatch_note_refusal(struct cmf_dispatcher *dispatcher, const struct cmf_incoming *in,
+			       enum cmf_cause cause)
 {
-	mutex_lock(&router->lock);
-	record_refusal(router, in, cause);
-	mutex_unlock(&router->lock);
+	mutex_lock(&dispatcher->lock);
+	record_refusal(dispatcher, in, cause);
+	mutex_unlock(&dispatcher->lock);
 }
 
 /* Counts an arrival that is refused before its match is looked up. */
-void cmf_router_turn_away(struct cmf_router *router, const struct cmf_incoming *in,
-			  enum cmf_cause cause)
+void cmf_dispatch_turn_away(struct cmf_dispatcher *dispatcher, const struct cmf_incoming *in,
+			    enum cmf_cause cause)
 {
-	mutex_lock(&router->lock);
-	router->arrived++;
-	record_refusal(router, in, cause);
-	mutex_unlock(&router->lock);
+	mutex_lock(&dispatcher->lock);
+	dispatcher->arrived++;
+	record_refusal(dispatcher, in, cause);
+	mutex_unlock(&dispatcher->lock);
 }
 
-/* For a request that ended by itself while it had no owner. */
+/* For a request that ended by itself while it had no descriptor. */
 static void record_early_end(struct cmf_incoming *in)
 {
 	enum cmf_cause cause = CMF_CAUSE_WITHDRAWN;
@@ -109,29 +95,31 @@ static void record_early_end(struct cmf_incoming *in)
 		cause = CMF_CAUSE_DEADLINE;
 	else if (type == CMF_EVENT_DEVICE_REMOVED)
 		cause = CMF_CAUSE_DEVICE_REMOVED;
-	record_refusal(in->router, in, cause);
+	record_refusal(in->dispatcher, in, cause);
 }
 
 static void refuse(struct cmf_incoming *in, enum cmf_cause cause)
 {
-	record_refusal(in->router, in, cause);
+	record_refusal(in->dispatcher, in, cause);
 	cmf_conn_refuse(&in->conn, cause == CMF_CAUSE_ABANDONED ? CMF_REASON_CONSUMER :
 								  CMF_REASON_NO_LISTENER);
 }
 
-struct cmf_queue *cmf_router_lookup(struct cmf_router *router, const struct cmf_key *key)
+struct cmf_queue *cmf_dispatch_lookup(struct cmf_dispatcher *dispatcher, const struct cmf_key *key)
 {
 	struct cmf_match_entry *filter;
 	struct cmf_queue *queue;
 
-	lockdep_assert_held(&router->lock);
-	filter = cmf_match_lookup(&router->table, key);
+	lockdep_assert_held(&dispatcher->lock);
+	filter = cmf_match_lookup(&dispatcher->table, key);
 	if (!filter)
 		return NULL;
 
 	/* A datagram client cannot be asked to wait, so its request is never parked. */
 	queue = container_of(filter, struct cmf_queue, filter);
-	return cmf_id_is_datagram(router->service_id) && cmf_queue_is_parked(queue) ? NULL : queue;
+	if (cmf_service_id_is_datagram(dispatcher->service_id) && cmf_queue_is_parked(queue))
+		return NULL;
+	return queue;
 }
 
 static struct cmf_incoming *queue_oldest(struct cmf_queue *queue)
@@ -139,7 +127,7 @@ static struct cmf_incoming *queue_oldest(struct cmf_queue *queue)
 	return list_first_entry_or_null(&queue->requests, struct cmf_incoming, queue_node);
 }
 
-/* Has the first holder look at a parked queue. The router is locked. */
+/* Has the first holder look at a parked queue. The dispatcher is locked. */
 void cmf_queue_check_hold(struct cmf_queue *queue)
 {
 	if (cmf_queue_is_parked(queue) && queue_oldest(queue))
@@ -148,10 +136,10 @@ void cmf_queue_check_hold(struct cmf_queue *queue)
 
 static void queue_link(struct cmf_queue *queue, struct cmf_incoming *in, enum queue_end end)
 {
-	struct cmf_router *router = in->router;
+	struct cmf_dispatcher *dispatcher = in->dispatcher;
 	struct cmf_member *listener;
 
-	lockdep_assert_held(&router->lock);
+	lockdep_assert_held(&dispatcher->lock);
 	trace_cmf_match(&in->conn, queue->number);
 
 	in->queue = queue;
@@ -161,7 +149,7 @@ static void queue_link(struct cmf_queue *queue, struct cmf_incoming *in, enum qu
 		list_add_tail(&in->queue_node, &queue->requests);
 	WRITE_ONCE(queue->waiting, queue->waiting + 1);
 	WRITE_ONCE(queue->matched, queue->matched + 1);
-	router->waiting++;
+	dispatcher->waiting++;
 
 	/* All of them: one that is woken alone may be stopped or busy. */
 	list_for_each_entry(listener, &queue->listeners, queue_node)
@@ -170,12 +158,12 @@ static void queue_link(struct cmf_queue *queue, struct cmf_incoming *in, enum qu
 
 static void queue_unlink(struct cmf_incoming *in)
 {
-	struct cmf_router *router = in->router;
+	struct cmf_dispatcher *dispatcher = in->dispatcher;
 
-	lockdep_assert_held(&router->lock);
+	lockdep_assert_held(&dispatcher->lock);
 	list_del(&in->queue_node);
 	WRITE_ONCE(in->queue->waiting, in->queue->waiting - 1);
-	router->waiting--;
+	dispatcher->waiting--;
 	in->queue = NULL;
 }
 
@@ -193,7 +181,7 @@ static void enqueue(struct cmf_queue *queue, struct cmf_incoming *in, enum queue
 	queue_link(queue, in, AT_TAIL);
 	trace_cmf_park(&in->conn, queue->number);
 	in->parked_at = jiffies;
-	cmf_parking_add(&in->router->parking, in);
+	cmf_parking_add(&in->dispatcher->parking, &in->parked);
 
 	hold = cmf_queue_first_member(queue)->hold;
 	queue_delayed_work(cmf_workqueue, &hold->expiry, msecs_to_jiffies(hold->ms));
@@ -202,16 +190,16 @@ static void enqueue(struct cmf_queue *queue, struct cmf_incoming *in, enum queue
 /* The caller gets the queue's reference. */
 static void dequeue(struct cmf_incoming *in)
 {
-	cmf_parking_remove(&in->router->parking, in);
+	cmf_parking_remove(&in->dispatcher->parking, &in->parked);
 	queue_unlink(in);
 }
 
 /* No limit applies: a request that was kept is never lost to a full queue. */
 static void dispatch_again(struct cmf_incoming *in, enum queue_end end)
 {
-	struct cmf_queue *queue = cmf_router_lookup(in->router, &in->key);
+	struct cmf_queue *queue = cmf_dispatch_lookup(in->dispatcher, &in->key);
 
-	/* If it ends after this test, cmf_router_forget() is yet to run and finds it. */
+	/* If it ends after this test, cmf_dispatch_forget() is yet to run and finds it. */
 	if (cmf_conn_has_ended(&in->conn))
 		record_early_end(in);
 	else if (queue)
@@ -222,7 +210,7 @@ static void dispatch_again(struct cmf_incoming *in, enum queue_end end)
 
 static enum cmf_cause admit_request(struct cmf_incoming *in, struct ib_cm_id *id)
 {
-	struct cmf_queue *queue = cmf_router_lookup(in->router, &in->key);
+	struct cmf_queue *queue = cmf_dispatch_lookup(in->dispatcher, &in->key);
 
 	if (!queue)
 		return CMF_CAUSE_NO_MATCH;
@@ -242,76 +230,76 @@ static enum cmf_cause admit_request(struct cmf_incoming *in, struct ib_cm_id *id
 }
 
 /**
- * cmf_router_submit() - queue a request that has just arrived
+ * cmf_dispatch_submit() - queue a request that has just arrived
  * @in: the request; the caller keeps its reference
  * @id: its id, or NULL in tests
  *
  * Return: 0 if the request now owns @id, or why the caller must refuse it.
  */
-enum cmf_cause cmf_router_submit(struct cmf_incoming *in, struct ib_cm_id *id)
+enum cmf_cause cmf_dispatch_submit(struct cmf_incoming *in, struct ib_cm_id *id)
 {
-	struct cmf_router *router = in->router;
+	struct cmf_dispatcher *dispatcher = in->dispatcher;
 	enum cmf_cause cause;
 
-	mutex_lock(&router->lock);
-	router->arrived++;
+	mutex_lock(&dispatcher->lock);
+	dispatcher->arrived++;
 	cause = admit_request(in, id);
 	if (cause)
-		record_refusal(router, in, cause);
-	mutex_unlock(&router->lock);
+		record_refusal(dispatcher, in, cause);
+	mutex_unlock(&dispatcher->lock);
 	return cause;
 }
-EXPORT_SYMBOL_IF_KUNIT(cmf_router_submit);
+EXPORT_SYMBOL_IF_KUNIT(cmf_dispatch_submit);
 
 /* Returns NULL if there is no request, or if the oldest had just ended. */
-struct cmf_incoming *cmf_router_take(struct cmf_router *router, struct cmf_queue *queue,
-				     wait_queue_head_t *owner, unsigned int flags)
+struct cmf_incoming *cmf_dispatch_take(struct cmf_dispatcher *dispatcher, struct cmf_queue *queue,
+				       wait_queue_head_t *wait, unsigned int flags)
 {
 	struct cmf_incoming *in;
 
-	mutex_lock(&router->lock);
+	mutex_lock(&dispatcher->lock);
 	in = queue_oldest(queue);
 	if (!in)
 		goto unlock;
 
 	dequeue(in);
-	if (cmf_conn_claim(&in->conn, owner, flags)) {
+	if (cmf_conn_claim(&in->conn, wait, flags)) {
 		trace_cmf_take(&in->conn, queue->number);
 		WRITE_ONCE(queue->taken, queue->taken + 1);
-		router->taken++;
+		dispatcher->taken++;
 	} else {
 		record_early_end(in);
 		cmf_conn_put(&in->conn);
 		in = NULL;
 	}
 unlock:
-	mutex_unlock(&router->lock);
+	mutex_unlock(&dispatcher->lock);
 	return in;
 }
-EXPORT_SYMBOL_IF_KUNIT(cmf_router_take);
+EXPORT_SYMBOL_IF_KUNIT(cmf_dispatch_take);
 
 /* Only once if @abandoned, lest a request that kills its takers kill them all. */
-void cmf_router_give_back(struct cmf_incoming *in, bool abandoned)
+void cmf_dispatch_give_back(struct cmf_incoming *in, bool abandoned)
 {
-	mutex_lock(&in->router->lock);
+	mutex_lock(&in->dispatcher->lock);
 	if (abandoned && in->was_abandoned)
 		refuse(in, CMF_CAUSE_ABANDONED);
 	else
 		dispatch_again(in, AT_HEAD);
 	in->was_abandoned |= abandoned;
-	mutex_unlock(&in->router->lock);
+	mutex_unlock(&in->dispatcher->lock);
 }
 
 /* Unlinks a request that has ended. The caller has a reference of its own. */
-void cmf_router_forget(struct cmf_incoming *in)
+void cmf_dispatch_forget(struct cmf_incoming *in)
 {
-	mutex_lock(&in->router->lock);
+	mutex_lock(&in->dispatcher->lock);
 	if (in->queue) {
 		dequeue(in);
 		record_early_end(in);
 		cmf_conn_put(&in->conn);
 	}
-	mutex_unlock(&in->router->lock);
+	mutex_unlock(&in->dispatcher->lock);
 }
 
 /*
@@ -319,48 +307,49 @@ void cmf_router_forget(struct cmf_incoming *in)
  * newest first and go to the head, ahead of any that arrive meanwhile. They stay
  * listed as parked until they leave it, in case it has only a holder.
  */
-void cmf_router_collect(struct cmf_router *router, struct cmf_queue *queue)
+void cmf_dispatch_collect(struct cmf_dispatcher *dispatcher, struct cmf_queue *queue)
 {
 	struct cmf_parking_search search = {
 		.value = &queue->filter.value,
 		.mask = cmf_match_mask(&queue->filter),
 	};
 
-	lockdep_assert_held(&router->admit_lock);
-	mutex_lock(&router->lock);
-	cmf_parking_begin(&router->parking, &search);
+	lockdep_assert_held(&dispatcher->admit_lock);
+	mutex_lock(&dispatcher->lock);
+	cmf_parking_begin(&dispatcher->parking, &search);
 	while (search.before) {
-		struct cmf_incoming *in = cmf_parking_step(&router->parking, &search);
+		struct cmf_parked *item = cmf_parking_step(&dispatcher->parking, &search);
+		struct cmf_incoming *in = item ? container_of(item, typeof(*in), parked) : NULL;
 
 		if (in && in->queue != queue && cmf_queue_is_parked(in->queue) &&
-		    cmf_router_lookup(router, &in->key) == queue) {
+		    cmf_dispatch_lookup(dispatcher, &in->key) == queue) {
 			queue_unlink(in);
 			queue_link(queue, in, AT_HEAD);
 		}
 
-		mutex_unlock(&router->lock);
+		mutex_unlock(&dispatcher->lock);
 		cond_resched();
-		mutex_lock(&router->lock);
+		mutex_lock(&dispatcher->lock);
 	}
 	cmf_queue_check_hold(queue);
-	mutex_unlock(&router->lock);
+	mutex_unlock(&dispatcher->lock);
 }
 
 /* @requests were cut from a queue, which must stay allocated: they still count there. */
-void cmf_router_redispatch(struct cmf_router *router, struct list_head *requests)
+void cmf_dispatch_again(struct cmf_dispatcher *dispatcher, struct list_head *requests)
 {
 	struct cmf_incoming *in;
 
-	lockdep_assert_held(&router->admit_lock);
+	lockdep_assert_held(&dispatcher->admit_lock);
 	do {
-		mutex_lock(&router->lock);
+		mutex_lock(&dispatcher->lock);
 		in = list_first_entry_or_null(requests, struct cmf_incoming, queue_node);
 		if (in) {
 			dequeue(in);
 			dispatch_again(in, AT_TAIL);
 			cmf_conn_put(&in->conn);
 		}
-		mutex_unlock(&router->lock);
+		mutex_unlock(&dispatcher->lock);
 		cond_resched();
 	} while (in);
 }
@@ -396,9 +385,25 @@ void cmf_hold_expiry_work(struct work_struct *work)
 	bool more;
 
 	do {
-		mutex_lock(&hold->router->lock);
+		mutex_lock(&hold->dispatcher->lock);
 		more = hold_expire_one(hold);
-		mutex_unlock(&hold->router->lock);
+		mutex_unlock(&hold->dispatcher->lock);
 		cond_resched();
 	} while (more);
+}
+
+void cmf_dispatch_wake_all(struct cmf_dispatcher *dispatcher)
+{
+	struct cmf_member *member;
+	unsigned long number = 0;
+
+	do {
+		xa_lock(&dispatcher->members);
+		member = xa_find(&dispatcher->members, &number, ULONG_MAX, XA_PRESENT);
+		if (member)
+			wake_up_interruptible_poll(member->wait, EPOLLIN | EPOLLRDNORM);
+		xa_unlock(&dispatcher->members);
+		number++;
+		cond_resched();
+	} while (member);
 }

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-#ifndef CMF_QUOTA_H
-#define CMF_QUOTA_H
+#ifndef CMF_LIMITS_H
+#define CMF_LIMITS_H
 
 #include <linux/types.h>
 
@@ -13,10 +13,13 @@ enum cmf_resource {
 
 struct cmf_quota;
 
+unsigned long cmf_deadline(void);
+unsigned long cmf_deadline_within(unsigned int seconds);
+
 struct cmf_quota *cmf_quota_get(void);
 void cmf_quota_put(struct cmf_quota *quota);
 bool cmf_quota_has_room(const struct cmf_quota *quota, enum cmf_resource resource);
 void cmf_quota_charge(struct cmf_quota *quota, enum cmf_resource resource);
 void cmf_quota_uncharge(struct cmf_quota *quota, enum cmf_resource resource);
 
-#endif /* CMF_QUOTA_H */
+#endif /* CMF_LIMITS_H */

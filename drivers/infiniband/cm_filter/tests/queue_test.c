@@ -7,19 +7,14 @@
 #define SERVICE		(CMF_SERVICE_JOB + 1)
 #define LONG_HOLD_MS	(60 * 60 * 1000)
 
-static struct cmf_router *router_of(const struct cmf_listener *listener)
+static struct cmf_dispatcher *dispatcher_of(const struct cmf_listener *listener)
 {
-	return listener->service->router;
+	return listener->service->dispatcher;
 }
 
 static unsigned int waiting(const struct cmf_listener *listener)
 {
 	return READ_ONCE(listener->member.queue->waiting);
-}
-
-static u64 refused(const struct cmf_listener *listener, enum cmf_cause cause)
-{
-	return READ_ONCE(router_of(listener)->refused[cause]);
 }
 
 static struct cmf_listener *join(struct kunit *test, struct cmf_listen_args args, bool holder)
@@ -39,13 +34,13 @@ static struct cmf_listener *join(struct kunit *test, struct cmf_listen_args args
 static enum cmf_cause submit_bytes(struct kunit *test, struct cmf_listener *any, const void *data,
 				   size_t len, u32 label)
 {
-	struct cmf_incoming *in = cmf_incoming_create(router_of(any));
+	struct cmf_incoming *in = cmf_incoming_create(dispatcher_of(any));
 	enum cmf_cause cause;
 
 	KUNIT_ASSERT_NOT_NULL(test, in);
 	memcpy(in->key.data, data, len);
 	in->conn.peer.qp_num = label;
-	cause = cmf_router_submit(in, NULL);
+	cause = cmf_dispatch_submit(in, NULL);
 	cmf_conn_put(&in->conn);
 	return cause;
 }
@@ -59,7 +54,7 @@ static struct cmf_incoming *take(struct kunit *test, struct cmf_listener *listen
 {
 	struct cmf_incoming *in;
 
-	in = cmf_router_take(router_of(listener), listener->member.queue, &fixture_wait, 0);
+	in = cmf_dispatch_take(dispatcher_of(listener), listener->member.queue, &fixture_wait, 0);
 	KUNIT_ASSERT_NOT_NULL_MSG(test, in, "request %u is missing", label);
 	KUNIT_EXPECT_EQ(test, in->conn.peer.qp_num, label);
 	return in;
@@ -177,7 +172,7 @@ static void an_abandoned_request_comes_back_once(struct kunit *test)
 static void a_taken_request_outlives_its_service(struct kunit *test)
 {
 	struct cmf_listener *listener = LISTEN(test);
-	struct cmf_router *router = cmf_router_get(router_of(listener));
+	struct cmf_dispatcher *dispatcher = cmf_dispatcher_get(dispatcher_of(listener));
 	struct cmf_incoming *in;
 
 	submit(test, listener, "", 1);
@@ -185,8 +180,8 @@ static void a_taken_request_outlives_its_service(struct kunit *test)
 	close_listener(test, listener);
 	cmf_incoming_close(in);
 
-	KUNIT_EXPECT_EQ(test, router->refused[CMF_CAUSE_NO_MATCH], 1);
-	cmf_router_put(router);
+	KUNIT_EXPECT_EQ(test, dispatcher->refusals.by_cause[CMF_CAUSE_NO_MATCH], 1);
+	cmf_dispatcher_put(dispatcher);
 }
 
 static void only_parked_requests_move_to_a_newcomer(struct kunit *test)
@@ -318,7 +313,7 @@ static void a_whole_job_arrives_over_its_parked_requests(struct kunit *test)
 
 	KUNIT_EXPECT_EQ(test, waiting(holder), 0);
 	/* No listener looked at a request that was not its own. */
-	KUNIT_EXPECT_EQ(test, router_of(holder)->parking.misses, 0);
+	KUNIT_EXPECT_EQ(test, dispatcher_of(holder)->parking.misses, 0);
 }
 
 static struct kunit_case queue_cases[] = {

@@ -43,7 +43,8 @@ struct fixture_device fixture_device(struct kunit *test)
 
 	if (!found.ib && !ib_register_client(&client))
 		ib_unregister_client(&client);
-	KUNIT_ASSERT_NOT_NULL_MSG(test, found.ib, "no RoCE device has an IPv4 address");
+	if (!found.ib)
+		kunit_skip(test, "no RoCE device has an IPv4 address");
 	return found;
 }
 
