@@ -9,7 +9,7 @@
 
 bool is_datagram_service(uint64_t service_id)
 {
-	return service_id == cmf_udp_service((uint16_t)service_id);
+	return cmf_data_offset(service_id) && service_id == cmf_udp_service((uint16_t)service_id);
 }
 
 bool is_job_service(uint64_t service_id)

@@ -7,10 +7,23 @@
 
 #include "internal.h"
 
+/* Makes ::ffff:192.0.2.1 into 192.0.2.1, which is how it travels. Returns whether it did. */
+bool cmf_unmap_address(struct cmf_address *address)
+{
+	struct in6_addr in6;
+
+	memcpy(&in6, address->bytes, sizeof(in6));
+	if (address->family != AF_INET6 || !IN6_IS_ADDR_V4MAPPED(&in6))
+		return false;
+	*address = (struct cmf_address){ .family = AF_INET, .port = address->port };
+	memcpy(address->bytes, &in6.s6_addr[MAPPED_PREFIX_BITS / 8], address_len(AF_INET));
+	return true;
+}
+
 /**
  * cmf_address_from_sockaddr() - convert a socket address
  * @address: out: the address and port
- * @from: a struct sockaddr_in or struct sockaddr_in6
+ * @from: a struct sockaddr_in or struct sockaddr_in6; an IPv4-mapped one gives IPv4
  *
  * Return: 0 or -EAFNOSUPPORT.
  */
@@ -32,6 +45,7 @@ int cmf_address_from_sockaddr(struct cmf_address *address, const struct sockaddr
 		return -EAFNOSUPPORT;
 	}
 	address->family = from->sa_family;
+	cmf_unmap_address(address);
 	return 0;
 }
 
@@ -136,7 +150,9 @@ static int parse_ip(struct cmf_address *address, struct span text)
  * @text: such as ``192.0.2.0/24`` or ``[2001:db8::1]``; a link-local address may end
  *        in a percent sign and its interface
  *
- * Return: 0, -EINVAL for bad syntax, -ERANGE if the prefix is longer than the
+ * An IPv4-mapped address gives IPv4: ``::ffff:192.0.2.0/120`` is ``192.0.2.0/24``.
+ *
+ * Return: 0, -EINVAL for bad syntax, -ERANGE if the prefix does not fit the
  * address, or -ENODEV if the scope names no interface.
  */
 int cmf_parse_address(struct cmf_address *address, unsigned int *prefix_bits, const char *text)
@@ -148,12 +164,17 @@ int cmf_parse_address(struct cmf_address *address, unsigned int *prefix_bits, co
 
 	if (ret)
 		return ret;
-	if (!prefix_bits)
-		return has_prefix ? -EINVAL : 0;
+	if (has_prefix && !prefix_bits)
+		return -EINVAL;
 	bits = address_len(address->family) * 8;
 	if (has_prefix)
 		ret = cmf_span_to_number(&bits, rest, bits);
-	*prefix_bits = bits;
+	/* After a mapped address, /24 could mean either family's. */
+	if (!ret && cmf_unmap_address(address) &&
+	    __builtin_sub_overflow(bits, MAPPED_PREFIX_BITS, &bits))
+		return -ERANGE;
+	if (prefix_bits)
+		*prefix_bits = bits;
 	return ret;
 }
 
@@ -164,45 +185,81 @@ static bool is_loopback(const struct cmf_address *address)
 	return !memcmp(address->bytes, &in6addr_loopback, sizeof(in6addr_loopback));
 }
 
-static int lookup_name(struct cmf_address *address, const char *name)
+/* Copies either the loopback addresses or the others, and returns their number. */
+static int select_addresses(struct cmf_address *addresses, unsigned int count,
+			    const struct addrinfo *results, bool loopback)
+{
+	unsigned int found = 0;
+
+	for (; results && found < count; results = results->ai_next) {
+		struct cmf_address address;
+		unsigned int i = 0;
+
+		if (cmf_address_from_sockaddr(&address, results->ai_addr) ||
+		    is_loopback(&address) != loopback)
+			continue;
+		while (i < found && memcmp(&addresses[i], &address, sizeof(address)) != 0)
+			i++;
+		if (i == found)
+			addresses[found++] = address;
+	}
+	return (int)found;
+}
+
+static int lookup_name(struct cmf_address *addresses, unsigned int count, struct span text)
 {
 	struct addrinfo hints = { .ai_socktype = SOCK_STREAM }, *results;
-	int ret = getaddrinfo(name, NULL, &hints, &results);
+	char name[NI_MAXHOST];
+	int ret;
 
+	if (!copy_span(name, sizeof(name), span_trim(text)))
+		return -ENOENT;
+	ret = getaddrinfo(name, NULL, &hints, &results);
 	if (ret == EAI_AGAIN)
 		return -EAGAIN;
 	if (ret)
 		return ret == EAI_MEMORY ? -ENOMEM : -ENOENT;
 
-	ret = -ENOENT;
-	for (const struct addrinfo *result = results; result; result = result->ai_next) {
-		ret = cmf_address_from_sockaddr(address, result->ai_addr);
-		if (!ret && !is_loopback(address))
-			break;
-	}
+	ret = select_addresses(addresses, count, results, false) ?:
+	      select_addresses(addresses, count, results, true);
 	freeaddrinfo(results);
-	return ret;
+	return ret ?: -ENOENT;
 }
 
 /**
- * cmf_lookup_host() - find a host's address
+ * cmf_lookup_addresses() - find a host's addresses
+ * @addresses: out: the addresses with port 0, each once, in the order in which to try them
+ * @count: how many fit there, at least 1
+ * @host: a name, or an address as cmf_parse_address() takes it
+ *
+ * Loopback addresses are given only if a name has no others. This may wait for a
+ * name server.
+ *
+ * Return: how many were written, -ENOENT for an unknown name, -EAGAIN if the name
+ * server failed, or an error of cmf_parse_address().
+ */
+int cmf_lookup_addresses(struct cmf_address *addresses, unsigned int count, const char *host)
+{
+	int ret = count ? cmf_parse_address(addresses, NULL, host) : -ERANGE;
+
+	/* A mistyped address is no name; the resolver would read 10.1 as 10.0.0.1. */
+	if (ret != -EINVAL || strpbrk(host, ":/[") || !host[strspn(host, "0123456789. \t\r\n")])
+		return ret ?: 1;
+	return lookup_name(addresses, count, span_of(host));
+}
+
+/**
+ * cmf_lookup_host() - find a host's first address
  * @address: out: the address, with port 0
  * @host: a name, or an address as cmf_parse_address() takes it
  *
- * Of a name's addresses, the first that is not a loopback address is taken, if
- * there is one. This may wait for a name server.
- *
- * Return: 0, -ENOENT for an unknown name, -EAGAIN if the name server failed, or an
- * error of cmf_parse_address().
+ * Return: 0, or an error of cmf_lookup_addresses().
  */
 int cmf_lookup_host(struct cmf_address *address, const char *host)
 {
-	int ret = cmf_parse_address(address, NULL, host);
+	int ret = cmf_lookup_addresses(address, 1, host);
 
-	/* A mistyped address is no name; the resolver would read 10.1 as 10.0.0.1. */
-	if (ret != -EINVAL || strpbrk(host, ":/[") || !host[strspn(host, "0123456789. ")])
-		return ret;
-	return lookup_name(address, host);
+	return ret < 0 ? ret : 0;
 }
 
 /**

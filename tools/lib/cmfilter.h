@@ -11,6 +11,7 @@
 
 #include <stddef.h>
 #include <stdint.h>
+#include <string.h>
 #include <sys/socket.h>
 
 #include <infiniband/verbs.h>
@@ -26,12 +27,10 @@ uint64_t cmf_udp_service(uint16_t port);
 uint64_t cmf_job_service(uint32_t job);
 size_t cmf_data_offset(uint64_t service_id);
 
-/* New descriptors. open_flags is 0 or O_NONBLOCK. */
+/* Descriptors. open_flags is 0 or O_NONBLOCK, and args starts with its size. */
 int cmf_open(int open_flags);
-int cmf_listen(struct cmf_listen_args *args, int open_flags);
-int cmf_hold(struct cmf_listen_args *args);
-int cmf_resolve(const struct cmf_resolve_args *args, int open_flags);
-int cmf_take(int listener, struct cmf_request *request, unsigned int conn_flags);
+int cmf_open_as(unsigned long request, void *args, int open_flags);
+int cmf_ioctl(int fd, unsigned long request, void *args);
 
 /* Connections, one ioctl each */
 int cmf_connect(int conn, const struct cmf_message *request);
@@ -40,7 +39,6 @@ int cmf_confirm(int conn);
 int cmf_notify(int conn);
 int cmf_reject(int conn, unsigned int reason, const void *data, size_t len);
 int cmf_disconnect(int conn, const void *data, size_t len);
-int cmf_event(int conn, struct cmf_event *event);
 int cmf_query(int conn, struct cmf_route *route, struct ib_path_rec_data *path);
 int cmf_qp_attr(int conn, enum ibv_qp_state state, struct ibv_qp_attr *attr, int *mask);
 
@@ -64,6 +62,7 @@ int cmf_filter_add(struct cmf_filter *filter, uint64_t service_id, size_t offset
 		   const void *value, const void *mask, size_t len);
 int cmf_filter_add_address(struct cmf_filter *filter, enum cmf_side side,
 			   const struct cmf_address *address, unsigned int prefix_bits);
+int cmf_place_add_address(struct cmf_place *place, const struct cmf_address *address);
 int cmf_parse_field(struct cmf_filter *filter, uint64_t service_id, const char *text,
 		    char error[CMF_ERROR_SIZE]);
 int cmf_parse_number(uint64_t *number, const char *text, uint64_t max);
@@ -78,6 +77,7 @@ int cmf_filter_get_address(const struct cmf_filter *filter, enum cmf_side side,
 int cmf_address_from_sockaddr(struct cmf_address *address, const struct sockaddr *from);
 int cmf_address_to_sockaddr(const struct cmf_address *address, struct sockaddr_storage *to);
 int cmf_lookup_host(struct cmf_address *address, const char *host);
+int cmf_lookup_addresses(struct cmf_address *addresses, unsigned int count, const char *host);
 int cmf_parse_address(struct cmf_address *address, unsigned int *prefix_bits, const char *text);
 const char *cmf_format_address(const struct cmf_address *address, char text[CMF_ADDRESS_SIZE]);
 
@@ -93,20 +93,89 @@ struct cmf_cursor {
 	uint32_t done;
 };
 
-int cmf_list_services(int fd, struct cmf_cursor *cursor,
-		      struct cmf_service_info *records, unsigned int count);
-int cmf_list_devices(int fd, uint64_t service_id, struct cmf_cursor *cursor,
-		     struct cmf_device_info *records, unsigned int count);
-int cmf_list_members(int fd, uint64_t service_id, struct cmf_cursor *cursor,
-		     struct cmf_member_info *records, unsigned int count);
-int cmf_list_refusals(int fd, uint64_t service_id, struct cmf_cursor *cursor,
-		      struct cmf_refusal *records, unsigned int count);
-int cmf_explain(int fd, struct cmf_explain_args *args);
+int cmf_list(int fd, unsigned long request, uint64_t service_id, struct cmf_cursor *cursor,
+	     void *records, size_t record_size, unsigned int count);
 
 /* Names, as constant strings */
 const char *cmf_event_name(unsigned int type);
 const char *cmf_reason_name(unsigned int reason);
 const char *cmf_cause_name(unsigned int cause);
+
+/*
+ * The structures of these calls grow, so their sizes must be those that the program
+ * was compiled with. The library's symbols of the same names keep the first sizes.
+ */
+#ifndef CMF_FIRST_SIZES
+
+static inline int cmf_listen(struct cmf_listen_args *args, int open_flags)
+{
+	args->size = sizeof(*args);
+	return cmf_open_as(CMF_IOC_LISTEN, args, open_flags);
+}
+
+static inline int cmf_hold(struct cmf_listen_args *args)
+{
+	args->size = sizeof(*args);
+	return cmf_open_as(CMF_IOC_HOLD, args, 0);
+}
+
+static inline int cmf_resolve(const struct cmf_resolve_args *args, int open_flags)
+{
+	struct cmf_resolve_args sized = *args;
+
+	sized.size = sizeof(sized);
+	return cmf_open_as(CMF_IOC_RESOLVE, &sized, open_flags);
+}
+
+static inline int cmf_take(int listener, struct cmf_request *request, unsigned int conn_flags)
+{
+	memset(request, 0, sizeof(*request));
+	request->size = sizeof(*request);
+	request->flags = conn_flags;
+	return cmf_ioctl(listener, CMF_IOC_TAKE, request);
+}
+
+static inline int cmf_event(int conn, struct cmf_event *event)
+{
+	memset(event, 0, sizeof(*event));
+	event->size = sizeof(*event);
+	return cmf_ioctl(conn, CMF_IOC_EVENT, event);
+}
+
+static inline int cmf_list_services(int fd, struct cmf_cursor *cursor,
+				    struct cmf_service_info *records, unsigned int count)
+{
+	return cmf_list(fd, CMF_IOC_LIST_SERVICES, 0, cursor, records, sizeof(*records), count);
+}
+
+static inline int cmf_list_devices(int fd, uint64_t service_id, struct cmf_cursor *cursor,
+				   struct cmf_device_info *records, unsigned int count)
+{
+	return cmf_list(fd, CMF_IOC_LIST_DEVICES, service_id, cursor, records, sizeof(*records),
+			count);
+}
+
+static inline int cmf_list_members(int fd, uint64_t service_id, struct cmf_cursor *cursor,
+				   struct cmf_member_info *records, unsigned int count)
+{
+	return cmf_list(fd, CMF_IOC_LIST_MEMBERS, service_id, cursor, records, sizeof(*records),
+			count);
+}
+
+static inline int cmf_list_refusals(int fd, uint64_t service_id, struct cmf_cursor *cursor,
+				    struct cmf_refusal *records, unsigned int count)
+{
+	return cmf_list(fd, CMF_IOC_LIST_REFUSALS, service_id, cursor, records, sizeof(*records),
+			count);
+}
+
+static inline int cmf_explain(int fd, struct cmf_explain_args *args)
+{
+	args->size = sizeof(*args);
+	return cmf_ioctl(fd, CMF_IOC_EXPLAIN, args);
+}
+
+#endif /* CMF_FIRST_SIZES */
 
 #ifdef __cplusplus
 }

@@ -6,14 +6,14 @@ static int send_message(int conn, unsigned long request, const struct cmf_messag
 {
 	struct cmf_send_args args = { .size = sizeof(args), .message = *message };
 
-	return checked_ioctl(conn, request, &args);
+	return cmf_ioctl(conn, request, &args);
 }
 
 static int step(int conn, unsigned long request)
 {
 	struct cmf_step_args args = { .size = sizeof(args) };
 
-	return checked_ioctl(conn, request, &args);
+	return cmf_ioctl(conn, request, &args);
 }
 
 static int end(int conn, unsigned long request, unsigned int reason, const void *data, size_t len)
@@ -26,7 +26,7 @@ static int end(int conn, unsigned long request, unsigned int reason, const void 
 		return -EMSGSIZE;
 	if (len)
 		memcpy(args.data, data, len);
-	return checked_ioctl(conn, request, &args);
+	return cmf_ioctl(conn, request, &args);
 }
 
 /**
@@ -118,8 +118,9 @@ int cmf_disconnect(int conn, const void *data, size_t len)
  */
 int cmf_event(int conn, struct cmf_event *event)
 {
-	*event = (struct cmf_event){ .size = sizeof(*event) };
-	return checked_ioctl(conn, CMF_IOC_EVENT, event);
+	memset(event, 0, CMF_EVENT_SIZE_V1);
+	event->size = CMF_EVENT_SIZE_V1;
+	return cmf_ioctl(conn, CMF_IOC_EVENT, event);
 }
 
 /**
@@ -133,7 +134,7 @@ int cmf_event(int conn, struct cmf_event *event)
 int cmf_query(int conn, struct cmf_route *route, struct ib_path_rec_data *path)
 {
 	struct cmf_query_args args = { .size = sizeof(args) };
-	int ret = checked_ioctl(conn, CMF_IOC_QUERY, &args);
+	int ret = cmf_ioctl(conn, CMF_IOC_QUERY, &args);
 
 	if (ret)
 		return ret;
@@ -200,7 +201,7 @@ static void convert_qp_attr(struct ibv_qp_attr *to, const struct ib_uverbs_qp_at
 int cmf_qp_attr(int conn, enum ibv_qp_state state, struct ibv_qp_attr *attr, int *mask)
 {
 	struct cmf_qp_attr_args args = { .size = sizeof(args), .qp_state = state };
-	int ret = checked_ioctl(conn, CMF_IOC_QP_ATTR, &args);
+	int ret = cmf_ioctl(conn, CMF_IOC_QP_ATTR, &args);
 
 	if (ret)
 		return ret;

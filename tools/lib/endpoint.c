@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 /* Service IDs, and the calls that make descriptors. */
 #include <fcntl.h>
+#include <sys/ioctl.h>
 #include <unistd.h>
 
 #include "internal.h"
@@ -42,11 +43,12 @@ uint64_t cmf_job_service(uint32_t job)
  * cmf_data_offset() - where the application's bytes start in a request
  * @service_id: the service
  *
- * Return: CMF_IP_HEADER_SIZE for a port, otherwise 0.
+ * Return: CMF_IP_HEADER_SIZE for a port, otherwise 0. Port 0 is not a port.
  */
 size_t cmf_data_offset(uint64_t service_id)
 {
-	if (service_id >> 16 == CMF_SERVICE_TCP >> 16 || is_udp_service(service_id))
+	if (in_port_space(service_id, CMF_SERVICE_TCP) ||
+	    in_port_space(service_id, CMF_SERVICE_UDP))
 		return CMF_IP_HEADER_SIZE;
 	return 0;
 }
@@ -78,14 +80,48 @@ int cmf_open(int open_flags)
 	return errno == ENOENT || errno == ENODEV ? -ENXIO : -errno;
 }
 
-static int open_as(unsigned long request, void *args, int open_flags)
+/**
+ * cmf_ioctl() - make one of the module's ioctls
+ * @fd: a descriptor of the module
+ * @request: such as CMF_IOC_EVENT
+ * @args: its structure, with the size filled in
+ *
+ * The inline functions of the header, such as cmf_take(), are made of this.
+ *
+ * Return: what the ioctl returns, or a negative errno.
+ */
+int cmf_ioctl(int fd, unsigned long request, void *args)
+{
+	int ret = ioctl(fd, request, args);
+
+	return ret < 0 ? -errno : ret;
+}
+
+/**
+ * cmf_open_as() - open a listener, a holder or an outgoing connection
+ * @request: CMF_IOC_LISTEN, CMF_IOC_HOLD or CMF_IOC_RESOLVE
+ * @args: its structure, with the size filled in; IPv4-mapped addresses become IPv4
+ * @open_flags: 0 or O_NONBLOCK
+ *
+ * cmf_listen(), cmf_hold() and cmf_resolve() are made of this.
+ *
+ * Return: a descriptor, or a negative errno: -E2BIG if a field is set that the
+ * loaded module is too old to know.
+ */
+int cmf_open_as(unsigned long request, void *args, int open_flags)
 {
 	int fd = cmf_open(open_flags);
 	int ret;
 
 	if (fd < 0)
 		return fd;
-	ret = checked_ioctl(fd, request, args);
+	if (request == CMF_IOC_RESOLVE) {
+		struct cmf_resolve_args *resolve = args;
+
+		cmf_unmap_address(&resolve->destination);
+		cmf_unmap_address(&resolve->source);
+	}
+	ret = cmf_ioctl(fd, request, args);
 	if (ret < 0) {
 		close(fd);
 		return ret;
@@ -95,30 +131,31 @@ static int open_as(unsigned long request, void *args, int open_flags)
 
 /**
  * cmf_listen() - listen for the requests that match a filter
- * @args: the service, the filter and options; zero what is not needed
+ * @args: the service, the filter, its place and options; zero what is not needed
  * @open_flags: 0, or O_NONBLOCK so that cmf_take() never waits
  *
  * Requests can arrive as soon as this returns. After -EEXIST or -ENOTUNIQ, the
  * member and pid fields of @args name the listener or holder in the way.
  *
- * Return: the listener's descriptor, or a negative errno.
+ * Return: the listener's descriptor, or a negative errno: -E2BIG if @args has a place
+ * and the loaded module is too old for that.
  */
 int cmf_listen(struct cmf_listen_args *args, int open_flags)
 {
-	args->size = sizeof(*args);
-	return open_as(CMF_IOC_LISTEN, args, open_flags);
+	args->size = CMF_LISTEN_ARGS_SIZE_V1;
+	return cmf_open_as(CMF_IOC_LISTEN, args, open_flags);
 }
 
 /**
  * cmf_hold() - keep a filter's requests until a listener comes for them
- * @args: the service, the filter and options; zero what is not needed
+ * @args: the service, the filter, its place and options; zero what is not needed
  *
  * Return: the holder's descriptor, or a negative errno.
  */
 int cmf_hold(struct cmf_listen_args *args)
 {
-	args->size = sizeof(*args);
-	return open_as(CMF_IOC_HOLD, args, 0);
+	args->size = CMF_LISTEN_ARGS_SIZE_V1;
+	return cmf_open_as(CMF_IOC_HOLD, args, 0);
 }
 
 /**
@@ -133,17 +170,18 @@ int cmf_hold(struct cmf_listen_args *args)
  */
 int cmf_resolve(const struct cmf_resolve_args *args, int open_flags)
 {
-	struct cmf_resolve_args sized = *args;
+	struct cmf_resolve_args sized;
 
-	sized.size = sizeof(sized);
-	return open_as(CMF_IOC_RESOLVE, &sized, open_flags);
+	memcpy(&sized, args, CMF_RESOLVE_ARGS_SIZE_V1);
+	sized.size = CMF_RESOLVE_ARGS_SIZE_V1;
+	return cmf_open_as(CMF_IOC_RESOLVE, &sized, open_flags);
 }
 
 /**
  * cmf_take() - take a listener's oldest request
  * @listener: from cmf_listen()
  * @request: out: where the request came from, and what it says
- * @conn_flags: from enum cmf_conn_flags
+ * @conn_flags: from enum cmf_conn_flags, such as CMF_CONN_ADDRESS_EVENTS
  *
  * Answer with cmf_accept_qp(), cmf_accept() or cmf_reject(). A request that is
  * closed unanswered is dispatched again, once.
@@ -153,6 +191,8 @@ int cmf_resolve(const struct cmf_resolve_args *args, int open_flags)
  */
 int cmf_take(int listener, struct cmf_request *request, unsigned int conn_flags)
 {
-	*request = (struct cmf_request){ .size = sizeof(*request), .flags = conn_flags };
-	return checked_ioctl(listener, CMF_IOC_TAKE, request);
+	memset(request, 0, CMF_REQUEST_ARGS_SIZE_V1);
+	request->size = CMF_REQUEST_ARGS_SIZE_V1;
+	request->flags = conn_flags;
+	return cmf_ioctl(listener, CMF_IOC_TAKE, request);
 }

@@ -64,31 +64,57 @@ static size_t address_offset(enum cmf_side side, size_t len)
  * cmf_filter_add_address() - make a filter for a port want an address or a network
  * @filter: the filter, all zeroes at first; unchanged after a failure
  * @side: CMF_SIDE_LOCAL for the address connected to, CMF_SIDE_PEER for the client's
- * @address: the address; its port and scope do not count
+ * @address: the address; its port does not count, and its scope is for
+ *           cmf_place_add_address(). An IPv4-mapped one counts as IPv4.
  * @prefix_bits: how many of its leading bits count; with 0 only the family does
  *
- * Return: 0, -EAFNOSUPPORT, -ERANGE if the prefix is longer than the address, or
+ * Return: 0, -EAFNOSUPPORT, -ERANGE if the prefix does not fit the address, or
  * -EEXIST if the filter already wants another address or family.
  */
 int cmf_filter_add_address(struct cmf_filter *filter, enum cmf_side side,
 			   const struct cmf_address *address, unsigned int prefix_bits)
 {
 	uint8_t value[CMF_IP_HEADER_SIZE] = {}, mask[CMF_IP_HEADER_SIZE] = {};
-	size_t len = address_len(address->family);
-	size_t start = address_offset(side, len);
+	struct cmf_address plain = *address;
+	size_t len, start;
 
+	if (cmf_unmap_address(&plain) &&
+	    __builtin_sub_overflow(prefix_bits, MAPPED_PREFIX_BITS, &prefix_bits))
+		return -ERANGE;
+	len = address_len(plain.family);
+	start = address_offset(side, len);
 	if (!len)
 		return -EAFNOSUPPORT;
 	if (prefix_bits > len * 8)
 		return -ERANGE;
 
-	value[IP_VERSION_OFFSET] = (address->family == AF_INET ? 4 : 6) << 4;
+	value[IP_VERSION_OFFSET] = (plain.family == AF_INET ? 4 : 6) << 4;
 	mask[IP_VERSION_OFFSET] = IP_VERSION_MASK;
 	for (unsigned int bit = 0; bit < prefix_bits; bit++)
 		mask[start + bit / 8] |= 0x80 >> bit % 8;
 	for (size_t i = 0; i < len; i++)
-		value[start + i] = address->bytes[i] & mask[start + i];
+		value[start + i] = plain.bytes[i] & mask[start + i];
 	return merge(filter, 0, value, mask, sizeof(value));
+}
+
+/**
+ * cmf_place_add_address() - keep a filter to the link of a link-local address
+ * @place: the filter's place, all zeroes at first; unchanged after a failure
+ * @address: one given to cmf_filter_add_address(); without a scope it changes nothing
+ *
+ * The same link-local address may be on several links, and a request's bytes do not
+ * tell them apart.
+ *
+ * Return: 0, or -EEXIST if the place already has another interface.
+ */
+int cmf_place_add_address(struct cmf_place *place, const struct cmf_address *address)
+{
+	if (!address->scope_id)
+		return 0;
+	if (place->interface && place->interface != address->scope_id)
+		return -EEXIST;
+	place->interface = address->scope_id;
+	return 0;
 }
 
 /**

@@ -6,11 +6,15 @@
 #include <errno.h>
 #include <stdbool.h>
 #include <string.h>
-#include <sys/ioctl.h>
 
+/* The library defines, at the sizes of LIBCMFILTER_1.0, what programs now get inline. */
+#define CMF_FIRST_SIZES
 #include "cmfilter.h"
 
 #define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
+
+/* The ::ffff: of an IPv4-mapped address */
+#define MAPPED_PREFIX_BITS 96
 
 /* Part of a string, so that parsers need neither copy nor change their input. */
 struct span {
@@ -48,29 +52,14 @@ static inline bool span_cut(struct span *rest, char separator, struct span *head
 }
 
 void cmf_request_module(void);
+bool cmf_unmap_address(struct cmf_address *address);
 int cmf_span_to_number(uint64_t *number, struct span text, uint64_t max);
 int cmf_span_to_bytes(uint8_t *bytes, size_t room, struct span text);
 
-static inline int checked_ioctl(int fd, unsigned long request, void *args)
+/* Port 0 is not a port: its ID is a raw one. */
+static inline bool in_port_space(uint64_t service_id, uint64_t base)
 {
-	int ret = ioctl(fd, request, args);
-
-	return ret < 0 ? -errno : ret;
-}
-
-static inline int set_message_data(struct cmf_message *message, const void *data, size_t len)
-{
-	if (len > sizeof(message->data))
-		return -EMSGSIZE;
-	if (len)
-		memcpy(message->data, data, len);
-	message->data_len = len;
-	return 0;
-}
-
-static inline bool is_udp_service(uint64_t service_id)
-{
-	return service_id >> 16 == CMF_SERVICE_UDP >> 16;
+	return service_id > base && service_id <= base + UINT16_MAX;
 }
 
 /* The length of an address of @family in bytes, or 0 if it is not IP. */

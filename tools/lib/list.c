@@ -2,8 +2,22 @@
 /* Looking into the module. */
 #include "internal.h"
 
-static int list(int fd, unsigned long request, uint64_t service_id, struct cmf_cursor *cursor,
-		void *records, size_t record_size, unsigned int count)
+/**
+ * cmf_list() - get the next records of any listing
+ * @fd: any descriptor of the module
+ * @request: such as CMF_IOC_LIST_MEMBERS
+ * @service_id: the service, or 0 for CMF_IOC_LIST_SERVICES
+ * @cursor: all zeroes at first; out: where to go on
+ * @records: out: the records, with zeroes in fields that the module does not know
+ * @record_size: the size of one
+ * @count: how many fit there
+ *
+ * cmf_list_services() and its kin are made of this.
+ *
+ * Return: how many were written, 0 at the end, or a negative errno.
+ */
+int cmf_list(int fd, unsigned long request, uint64_t service_id, struct cmf_cursor *cursor,
+	     void *records, size_t record_size, unsigned int count)
 {
 	while (!cursor->done) {
 		struct cmf_list_args args = {
@@ -14,7 +28,7 @@ static int list(int fd, unsigned long request, uint64_t service_id, struct cmf_c
 			.records = (uintptr_t)records,
 			.count = count,
 		};
-		int ret = checked_ioctl(fd, request, &args);
+		int ret = cmf_ioctl(fd, request, &args);
 
 		if (ret < 0)
 			return ret;
@@ -40,7 +54,8 @@ static int list(int fd, unsigned long request, uint64_t service_id, struct cmf_c
 int cmf_list_services(int fd, struct cmf_cursor *cursor,
 		      struct cmf_service_info *records, unsigned int count)
 {
-	return list(fd, CMF_IOC_LIST_SERVICES, 0, cursor, records, sizeof(*records), count);
+	return cmf_list(fd, CMF_IOC_LIST_SERVICES, 0, cursor, records,
+			CMF_SERVICE_INFO_SIZE_V1, count);
 }
 
 /**
@@ -56,7 +71,8 @@ int cmf_list_services(int fd, struct cmf_cursor *cursor,
 int cmf_list_devices(int fd, uint64_t service_id, struct cmf_cursor *cursor,
 		     struct cmf_device_info *records, unsigned int count)
 {
-	return list(fd, CMF_IOC_LIST_DEVICES, service_id, cursor, records, sizeof(*records), count);
+	return cmf_list(fd, CMF_IOC_LIST_DEVICES, service_id, cursor, records,
+			CMF_DEVICE_INFO_SIZE_V1, count);
 }
 
 /**
@@ -73,7 +89,8 @@ int cmf_list_devices(int fd, uint64_t service_id, struct cmf_cursor *cursor,
 int cmf_list_members(int fd, uint64_t service_id, struct cmf_cursor *cursor,
 		     struct cmf_member_info *records, unsigned int count)
 {
-	return list(fd, CMF_IOC_LIST_MEMBERS, service_id, cursor, records, sizeof(*records), count);
+	return cmf_list(fd, CMF_IOC_LIST_MEMBERS, service_id, cursor, records,
+			CMF_MEMBER_INFO_SIZE_V1, count);
 }
 
 /**
@@ -90,8 +107,8 @@ int cmf_list_members(int fd, uint64_t service_id, struct cmf_cursor *cursor,
 int cmf_list_refusals(int fd, uint64_t service_id, struct cmf_cursor *cursor,
 		      struct cmf_refusal *records, unsigned int count)
 {
-	return list(fd, CMF_IOC_LIST_REFUSALS, service_id, cursor, records, sizeof(*records),
-		    count);
+	return cmf_list(fd, CMF_IOC_LIST_REFUSALS, service_id, cursor, records,
+			CMF_REFUSAL_SIZE_V1, count);
 }
 
 /**
@@ -99,11 +116,14 @@ int cmf_list_refusals(int fd, uint64_t service_id, struct cmf_cursor *cursor,
  * @fd: any descriptor of the module
  * @args: the service, the device and the request's bytes; out: a member of the queue
  *
+ * The place of that member says at first which interface and port the request arrives
+ * on. Set or zero it before each call.
+ *
  * Return: 0 or a negative errno: -ENOENT if no filter matches or there is no such
  * service.
  */
 int cmf_explain(int fd, struct cmf_explain_args *args)
 {
-	args->size = sizeof(*args);
-	return checked_ioctl(fd, CMF_IOC_EXPLAIN, args);
+	args->size = CMF_EXPLAIN_ARGS_SIZE_V1;
+	return cmf_ioctl(fd, CMF_IOC_EXPLAIN, args);
 }

@@ -26,6 +26,16 @@ static int verbs_error(int ret)
 	return ret > 0 ? -ret : ret;
 }
 
+static int set_message_data(struct cmf_message *message, const void *data, size_t len)
+{
+	if (len > sizeof(message->data))
+		return -EMSGSIZE;
+	if (len)
+		memcpy(message->data, data, len);
+	message->data_len = len;
+	return 0;
+}
+
 static int apply(struct ibv_qp *qp, struct transition *transition)
 {
 	return verbs_error(ibv_modify_qp(qp, &transition->attr, transition->mask));
@@ -84,7 +94,7 @@ static int get_datagram_route(int conn, struct cmf_route *route)
 
 	if (ret)
 		return ret;
-	return is_udp_service(route->service_id) ? 0 : -EPROTOTYPE;
+	return in_port_space(route->service_id, CMF_SERVICE_UDP) ? 0 : -EPROTOTYPE;
 }
 
 static int init_datagram_qp(struct ibv_qp *qp, const struct cmf_route *route)

@@ -239,6 +239,9 @@ TEST(addresses_are_read_as_typed)
 		{ "[fe80::1%7]", "fe80::1%7", 128 },
 		{ "fe80::1%lo/10", "fe80::1%1", 10 },
 		{ "::/0", "::", 0 },
+		{ "::ffff:192.0.2.1", "192.0.2.1", 32 },
+		{ "[0:0:0:0:0:FFFF:c000:200]/120", "192.0.2.0", 24 },
+		{ "::ffff:0:0/96", "0.0.0.0", 0 },
 	};
 
 	for (size_t i = 0; i < ROWS(rows); i++) {
@@ -267,6 +270,7 @@ TEST(bad_addresses_are_refused)
 			      malformed[i]);
 	ck_assert_int_eq(cmf_parse_address(&address, &bits, "192.0.2.0/33"), -ERANGE);
 	ck_assert_int_eq(cmf_parse_address(&address, &bits, "::/129"), -ERANGE);
+	ck_assert_int_eq(cmf_parse_address(&address, &bits, "::ffff:192.0.2.0/24"), -ERANGE);
 	ck_assert_int_eq(cmf_parse_address(&address, &bits, "fe80::1%no-such-link"), -ENODEV);
 }
 
@@ -288,6 +292,32 @@ TEST(socket_addresses_keep_port_and_scope)
 		ck_assert_int_eq(cmf_address_from_sockaddr(&again, (struct sockaddr *)&storage), 0);
 		ck_assert_str_eq(cmf_format_address(&again, text), rows[i][1]);
 	}
+}
+
+TEST(a_mapped_address_is_ipv4_from_any_source)
+{
+	struct cmf_address mapped = {
+		.family = AF_INET6, .port = 0x0101, .bytes = { [10] = 0xff, 0xff, 192, 0, 2, 1 }
+	}, plain;
+	struct cmf_filter one = {}, other = {};
+	struct sockaddr_storage storage;
+	char text[CMF_ADDRESS_SIZE];
+
+	ck_assert_int_eq(cmf_address_to_sockaddr(&mapped, &storage), 0);
+	ck_assert_int_eq(cmf_address_from_sockaddr(&plain, (struct sockaddr *)&storage), 0);
+	ck_assert_str_eq(cmf_format_address(&plain, text), "192.0.2.1:257");
+	ck_assert_int_eq(cmf_filter_add_address(&one, CMF_SIDE_LOCAL, &mapped, 120), 0);
+	ck_assert_int_eq(cmf_filter_add_address(&other, CMF_SIDE_LOCAL, &plain, 24), 0);
+	ck_assert_mem_eq(&one, &other, sizeof(one));
+}
+
+TEST(port_0_is_not_a_port)
+{
+	ck_assert_uint_eq(cmf_data_offset(cmf_port_service(0)), 0);
+	ck_assert_uint_eq(cmf_data_offset(cmf_udp_service(0)), 0);
+	ck_assert_uint_eq(cmf_data_offset(cmf_port_service(1)), CMF_IP_HEADER_SIZE);
+	ck_assert_uint_eq(cmf_data_offset(cmf_udp_service(UINT16_MAX)), CMF_IP_HEADER_SIZE);
+	ck_assert_uint_eq(cmf_data_offset(cmf_udp_service(UINT16_MAX) + 1), 0);
 }
 
 TEST(a_network_takes_its_place_in_the_header)
@@ -319,7 +349,7 @@ TEST(a_network_takes_its_place_in_the_header)
 
 TEST(every_event_and_cause_has_a_name)
 {
-	for (unsigned int type = CMF_EVENT_RESOLVED; type <= CMF_EVENT_DEVICE_REMOVED; type++)
+	for (unsigned int type = CMF_EVENT_RESOLVED; type <= CMF_EVENT_ADDRESS_CHANGED; type++)
 		ck_assert_str_ne(cmf_event_name(type), "unknown");
 	for (unsigned int cause = CMF_CAUSE_NO_MATCH; cause <= CMF_CAUSE_DEVICE_REMOVED; cause++)
 		ck_assert_str_ne(cmf_cause_name(cause), "unknown");
