@@ -57,7 +57,7 @@ class Batch:
     def execute(self) -> list[Test]:
         """Return the tests that need a fresh boot, because another broke this one."""
         self.board.say(self.place, "boot for " + " ".join(a.test.name for a in self.attempts))
-        self.run.execute()
+        self.run.execute(lambda reason: self.board.count_repeated_boot(self.place, reason))
 
         boot = range(1) if self.begun else ALL_STAGES
         if problems := self.run.problems(boot):

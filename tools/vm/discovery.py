@@ -13,6 +13,7 @@ from kernels import SOURCE
 NEEDS_LINE = re.compile(r"^\s*(?:#|//|/?\*)\s*vm:(.*?)(?:\*/)?\s*$", re.MULTILINE)
 KUNIT_CASE = re.compile(r"^\s*KUNIT_CASE\w*\(", re.MULTILINE)
 KUNIT = "kunit"
+SELFTESTS = SOURCE / "tools/selftests"
 
 
 class UsageError(Exception):
@@ -41,10 +42,6 @@ class Test:
     host: bool = False
     timeout: int = 300
     case: str = ""
-
-    def runs_on(self, kernel: str) -> bool:
-        kind = "debug" if kernel == "debug" else "distribution"
-        return not self.host and (kernel in self.kernels or kind in self.kernels)
 
 
 def read_test(file: Path) -> Test:
@@ -75,7 +72,7 @@ def read_test(file: Path) -> Test:
 
 def kunit_case_count() -> int:
     return sum(len(KUNIT_CASE.findall(file.read_text()))
-               for file in (SOURCE / "kunit").rglob("*.c"))
+               for top in ("kunit", "drivers") for file in (SOURCE / top).rglob("*.c"))
 
 
 def kunit_test(case: str) -> Test:
@@ -85,16 +82,17 @@ def kunit_test(case: str) -> Test:
 
 
 def select(selections: list[str]) -> list[Test]:
-    """Return the tests that NAME[:CASE] patterns choose, or all if there are none."""
-    files = sorted((SOURCE / "tools/selftests").glob("*/test_*"))
+    """Return the tests that [FOLDER/]NAME[:CASE] patterns choose, or all if there are none."""
+    files = sorted(SELFTESTS.glob("*/test_*"))
     files = [file for file in files if file.suffix in (".c", ".sh")]
     chosen = []
     for selection in selections or ["*"]:
         name, _, case = selection.partition(":")
-        pattern = "test_" + Path(name).name.removeprefix("test_")
+        stem = Path(name).name.removeprefix("test_").removesuffix(".c").removesuffix(".sh")
+        pattern = f"{Path(name).parent.name or '*'}/test_{stem}"
         found = [kunit_test(case)] if fnmatch.fnmatch(KUNIT, name) else []
         found += [replace(read_test(file), case=case) for file in files
-                  if fnmatch.fnmatch(file.stem, pattern) or file.name == pattern]
+                  if file.with_suffix("").match(pattern)]
         if not found:
             names = " ".join(file.stem.removeprefix("test_") for file in files)
             raise UsageError(f"no test is called '{name}'; there are: {KUNIT} {names}")

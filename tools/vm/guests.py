@@ -27,6 +27,7 @@ SYSRQ = b"\x01b"
 SYSRQ_BLOCKED_TASKS = b"w"
 SYSRQ_BUSY_PROCESSORS = b"l"
 DUMP_SECONDS = 3
+MOST_BOOTS = 3
 
 LineHandler = Callable[[int, str], None]
 
@@ -168,7 +169,22 @@ class Run:
         if not self.timed_out:
             self.deadline = time.monotonic() + seconds if seconds else float("inf")
 
-    def execute(self) -> None:
+    def execute(self, on_repeat: Callable[[str], None]) -> None:
+        """On a busy host the emulator can trip a booting kernel, which is no fault of ours."""
+        self.boot()
+        for failed in range(1, MOST_BOOTS):
+            logs = [guest.log for guest in self.guests]
+            panics = [log.panic for log in logs if log.panic]
+            if not panics or any("loading" in log.reports for log in logs):
+                return
+            on_repeat(f"booting again, after a panic before the module was loaded: {panics[0]}")
+            for index in range(len(logs)):
+                file = self.settings.results / f"kernel{index}.log"
+                file.rename(file.with_suffix(f".panic{failed}.log"))
+            self.guests, self.timed_out = [], False
+            self.boot()
+
+    def boot(self) -> None:
         sync = self.settings.results / ".sync"
         shutil.rmtree(sync, ignore_errors=True)
         sync.mkdir(parents=True)

@@ -33,6 +33,7 @@ class KernelLog:
     def __init__(self) -> None:
         self.lines: list[str] = []
         self.stage = 0
+        self.panic = ""
         self.faults: dict[int, list[int]] = {}
         self.reports: dict[str, str] = {}
 
@@ -48,6 +49,8 @@ class KernelLog:
                 self.stage += 1
         elif critical or FAULT.match(text):
             self.faults.setdefault(self.stage, []).append(len(self.lines))
+        if text.startswith("Kernel panic"):
+            self.panic = text
         self.lines.append(text)
         return text
 

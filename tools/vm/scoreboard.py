@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 """Show results as they arrive, and count them."""
 
+import textwrap
 import threading
 import time
 from collections import Counter
@@ -23,6 +24,7 @@ class Scoreboard:
         self.verbose = verbose
         self.counts: Counter[str] = Counter()
         self.failures: list[str] = []
+        self.repeated_boots = 0
         self.start = time.monotonic()
         self.lock = threading.RLock()
 
@@ -43,11 +45,20 @@ class Scoreboard:
                 self.failures.append(f"{place} {result.name} (logs in {logs})")
             self.say(place, f"{LABELS[result.verdict]} {result.name}", details)
 
-    def conclude(self) -> bool:
+    def count_repeated_boot(self, place: str, reason: str) -> None:
+        with self.lock:
+            self.repeated_boots += 1
+            self.say(place, reason)
+
+    def conclude(self, omissions: dict[str, list[str]]) -> bool:
+        for heading, names in omissions.items():
+            print(textwrap.fill(f"{heading} ({len(names)}): {' '.join(names)}", 100,
+                                subsequent_indent="    "))
         for failure in self.failures:
             print(f"FAILED: {printable(failure)}")
-        skipped = f", {self.counts['skipped']} skipped" if self.counts["skipped"] else ""
-        print(f"{self.counts['passed']} passed, {self.counts['failed']} failed{skipped}")
+        print(", ".join(f"{self.counts[verdict]} {verdict}" for verdict in LABELS)
+              + f"; tests left off a kernel: {sum(map(len, omissions.values()))}"
+              + f"; boots repeated: {self.repeated_boots}")
         return bool(self.counts) and not self.failures
 
 

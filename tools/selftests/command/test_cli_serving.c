@@ -1,5 +1,4 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
-// vm: kernels=default
 /* What the cmfilter command does for peers and managers that a script cannot play. */
 #include <endian.h>
 #include <errno.h>

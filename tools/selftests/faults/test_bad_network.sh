@@ -7,7 +7,7 @@
 # CMF_KEEP_MRA=1. The quick one also loses every "please wait" message, each of which
 # would stretch a connection's retries from 5 to 66 seconds.
 #
-# vm: pair kernels=debug timeout=600
+# vm: pair timeout=600
 # shellcheck source=tools/selftests/support/tap.sh
 . "${0%/*}/../support/tap.sh"
 

@@ -2,8 +2,6 @@
 /*
  * Removes a device while rdma_cm is finding routes through it. rdma_cm itself does not
  * survive every order of those steps. CMF_REMOVALS sets how often.
- *
- * vm: kernels=debug
  */
 #include <stdatomic.h>
 #include <sys/mman.h>

@@ -7,7 +7,7 @@
 # for the lines of a command that ends in " &", and repeats "cmfilter list" until
 # they appear, which is how a page waits for a silent server.
 # An "sh" block is for the host: only its make targets are checked, to exist.
-# vm: kernels=default timeout=900
+# vm: timeout=900
 # shellcheck source=tools/selftests/support/tap.sh
 . "${0%/*}/../support/tap.sh"
 

@@ -1,7 +1,6 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 # The job example on one host: its launchers, its meshes and its errors.
-# vm: kernels=default
 # shellcheck source=tools/selftests/support/tap.sh
 . "${0%/*}/../support/tap.sh"
 # shellcheck source=tools/selftests/support/job.sh

@@ -1,7 +1,6 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 # Jobs that share a host, as their ranks and as ib_cm see them.
-# vm: kernels=default
 # shellcheck source=tools/selftests/support/tap.sh
 . "${0%/*}/../support/tap.sh"
 # shellcheck source=tools/selftests/support/job.sh

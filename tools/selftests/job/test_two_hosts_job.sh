@@ -1,7 +1,7 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 # The job example across two guests. CMF_SEED chooses another order of starts.
-# vm: pair kernels=default
+# vm: pair
 # shellcheck source=tools/selftests/support/tap.sh
 . "${0%/*}/../support/tap.sh"
 # shellcheck source=tools/selftests/support/job.sh

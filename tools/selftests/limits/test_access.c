@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 /*
  * Every rule about who may do what, against every kind of caller.
- *
- * vm: kernels=debug
  */
 #include <grp.h>
 #include <linux/capability.h>

@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 /*
  * The kernel memory behind a descriptor is charged to the cgroup that asked for it.
- *
- * vm: kernels=debug
  */
 #include <sys/stat.h>
 

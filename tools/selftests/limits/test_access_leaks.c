@@ -2,8 +2,6 @@
 /*
  * Every byte that the module writes out is accounted for. Each case starts by having
  * another user leave secrets in freed memory, and hands in structures full of junk.
- *
- * vm: kernels=debug
  */
 #include "limits/callers.h"
 #include "support/selftest.h"

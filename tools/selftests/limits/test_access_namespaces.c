@@ -1,8 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 /*
  * Network namespaces in both of the RDMA subsystem's modes.
- *
- * vm: kernels=debug
  */
 #include <sched.h>
 #include <sys/syscall.h>

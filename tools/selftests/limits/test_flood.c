@@ -2,7 +2,7 @@
 /*
  * Floods of requests from a peer that never answers. CMF_FLOOD sets their length.
  *
- * vm: kernels=debug timeout=600
+ * vm: timeout=600
  */
 #include <signal.h>
 #include <sys/syscall.h>

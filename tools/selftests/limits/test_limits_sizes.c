@@ -3,8 +3,6 @@
  * Each stated limit, filled and then passed. The quick sizes are smaller than the real
  * ones, which are CMF_FILTERS=1048576, CMF_BACKLOG=0 (the default),
  * CMF_MAX_WAITING=262144 and CMF_CONNECTIONS=10000.
- *
- * vm: kernels=debug
  */
 #include <inttypes.h>
 #include <signal.h>

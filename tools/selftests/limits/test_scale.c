@@ -4,7 +4,7 @@
  * environment set the size of the second case. The default leaves room for the
  * probe on newer kernels, which let a port have 128 unanswered requests.
  *
- * vm: kernels=distribution timeout=900
+ * vm: timeout=900
  */
 #include <inttypes.h>
 #include <pthread.h>

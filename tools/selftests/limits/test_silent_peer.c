@@ -2,8 +2,6 @@
 /*
  * Messages that nobody answers. ib_cm reports them without holding the id, so these
  * calls can cross a close. CMF_CLOSES sets how often that is tried.
- *
- * vm: kernels=debug
  */
 #include "../stress/chance.h"
 #include "../stress/module.h"

@@ -2,8 +2,6 @@
 /*
  * Requests whose IP header lies. test_header_no_ipv6.sh runs some of these again.
  * CMF_HEADERS and CMF_SEED choose the random ones.
- *
- * vm: kernels=debug
  */
 #include "limits/meters.h"
 #include "limits/raw_peer.h"

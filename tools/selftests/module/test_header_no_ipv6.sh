@@ -1,7 +1,7 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 # Without IPv6 the kernel has no routing table to hold an IPv6 header against.
-# vm: kernels=debug append=ipv6.disable=1
+# vm: append=ipv6.disable=1
 
 if [[ -e /proc/sys/net/ipv6 ]]; then
 	echo "IPv6 is not disabled" >&2

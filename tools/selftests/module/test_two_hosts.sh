@@ -1,7 +1,7 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 # Routing across a link. Both guests run each case, as server and as client.
-# vm: pair kernels=default
+# vm: pair
 # shellcheck disable=SC2153 # the guest sets the VM_ variables
 # shellcheck source=tools/selftests/support/tap.sh
 . "${0%/*}/../support/tap.sh"

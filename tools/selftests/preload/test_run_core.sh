@@ -1,7 +1,6 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 # The core of "cmfilter run", on more kernels than the rest: connections, migration, datagrams.
-# vm: kernels=distribution
 
 # shellcheck source=tools/selftests/support/run.sh
 . "${0%/*}/../support/run.sh"

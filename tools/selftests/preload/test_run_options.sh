@@ -1,7 +1,6 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 # What the options of "cmfilter run" do to a stock server and a stock client.
-# vm: kernels=default
 
 # shellcheck source=tools/selftests/support/run.sh
 . "${0%/*}/../support/run.sh"

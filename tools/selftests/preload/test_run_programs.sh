@@ -1,7 +1,7 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 # Two instances of each stock server share a port, and move data with their own clients.
-# vm: kernels=default timeout=600
+# vm: timeout=600
 
 # shellcheck source=tools/selftests/support/run.sh
 . "${0%/*}/../support/run.sh"

@@ -2,7 +2,6 @@
 # SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 # A program sees the same events, values and errors with "cmfilter run" as without.
 # The scenarios are in cm_trace/.
-# vm: kernels=default
 
 # shellcheck source=tools/selftests/support/run.sh
 . "${0%/*}/../support/run.sh"
