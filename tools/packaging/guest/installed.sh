@@ -33,7 +33,7 @@ check_nothing_is_installed() {
 	refute modprobe ib_cm_filter
 	refute type -P cmfilter
 	refute pkg-config --exists libcmfilter
-	refute man -w cmfilter
+	assert_status 16 man -w cmfilter
 }
 
 # check_loading PATTERN: the module's file is at a path like this

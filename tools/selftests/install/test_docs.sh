@@ -3,9 +3,9 @@
 # Run the commands that the documents show, each page in one shell from top to bottom.
 #
 # In a "console" block, "$ " starts a command. The lines below it must be among its
-# output, with "..." for any text; if there are none, it must succeed. The test waits
-# for the lines of a command that ends in " &", and repeats "cmfilter list" until
-# they appear, which is how a page waits for a silent server.
+# output, with "..." for any text. It must succeed, unless the first of them reports a
+# refusal. The test waits for the lines of a command that ends in " &", and repeats
+# "cmfilter list" until they appear, which is how a page waits for a silent server.
 # An "sh" block is for the host: only its make targets are checked, to exist.
 # vm: timeout=900
 # shellcheck source=tools/selftests/support/tap.sh
@@ -50,7 +50,13 @@ shows() {
 
 # prints COMMAND LINE...
 prints() {
-	eval "$1" >"$log" 2>&1 || (($# > 1)) || return
+	local status=0
+
+	eval "$1" >"$log" 2>&1 || status=$?
+	case ${2:-} in
+	rejected\ * | miss\ * | cmfilter:\ *) ((status > 0 && status < 126)) || return ;;
+	*) ((status == 0)) || return ;;
+	esac
 	shows "$log" "${@:2}"
 }
 
@@ -62,6 +68,7 @@ check_command() {
 	case $1 in
 	*' &')
 		eval "$1" >"$log" 2>&1
+		pid[$1]=$!
 		wait_for shows "$log" "${@:2}"
 		;;
 	'cmfilter list'*) wait_for prints "$@" ;;

@@ -14,6 +14,8 @@
 #include "support/setting.h"
 
 #define QUICK_FLOOD	128
+/* Long enough to show a leak of a sixth of each request */
+#define LONG_FLOOD	4096
 #define BACKLOG		16
 #define FLOODED_RANK	0
 #define OTHER_RANK	1
@@ -87,13 +89,13 @@ static struct raw_request prepare_flood(const struct flood *flood, const struct 
 }
 
 /* Frees come a moment late, through work items and RCU. */
-static void wait_for_memory(long baseline)
+static void wait_for_memory(long (*used)(void), long most)
 {
 	int64_t since = now_ms();
-	long growth;
+	long excess;
 
-	while ((growth = request_bytes() - baseline) > NOISE_BYTES)
-		ck_assert_msg(keep_waiting(since), "the kernel keeps %ld more bytes", growth);
+	while ((excess = used() - most) > 0)
+		ck_assert_msg(keep_waiting(since), "the kernel keeps %ld bytes too many", excess);
 }
 
 /* A third each stay queued, are taken, and are accepted and closed. */
@@ -124,7 +126,7 @@ TEST(a_peer_that_vanishes_costs_nothing_after_the_deadline)
 	}
 	wait_for_refused(service, CMF_CAUSE_DEADLINE, UNANSWERED);
 	ck_assert_uint_eq(service_info(service).waiting, 0);
-	wait_for_memory(baseline);
+	wait_for_memory(request_bytes, baseline + NOISE_BYTES);
 }
 
 TEST_FULL(a_flood_takes_no_memory_beyond_the_backlog_and_logs_nothing, ARRAY_SIZE(floods),
@@ -137,27 +139,37 @@ TEST_FULL(a_flood_takes_no_memory_beyond_the_backlog_and_logs_nothing, ARRAY_SIZ
 	struct cmf_service_info info;
 	struct raw_request request;
 	int bystander, log;
-	long baseline, slab;
+	long baseline;
 
 	request = prepare_flood(flood, &peer, &bystander);
 	log = watch_kernel_log();
 	raw_flood(&peer, &request, BACKLOG);
 	baseline = request_bytes();
-	slab = slab_bytes();
 	raw_flood(&peer, &request, count);
-	wait_for_memory(baseline);
-	if (count > QUICK_FLOOD) {
-		slab = slab_bytes() - slab;
-		printf("# %u more requests at %s: slab %+ld KiB\n", count, flood->name,
-		       slab / 1024);
-		ck_assert_int_lt(slab, SLAB_NOISE_BYTES);
-	}
+	wait_for_memory(request_bytes, baseline + NOISE_BYTES);
 
 	info = service_info(request.service);
 	ck_assert_uint_eq(info.waiting, kept);
 	ck_assert_uint_eq(info.refused[flood->cause], BACKLOG + count - kept);
 	ck_assert_int_eq(poll_now(bystander), 0);
 	assert_kernel_log_quiet(log);
+}
+
+TEST_FULL(a_long_flood_leaves_nothing_in_any_cache, ARRAY_SIZE(floods), LONG_TIMEOUT)
+{
+	struct raw_peer peer = raw_peer_local();
+	struct raw_request request;
+	int bystander;
+	long baseline;
+
+	if (!strcmp(getenv("VM_KERNEL") ?: "", "debug"))
+		test_skip("KASAN holds freed memory back");
+
+	request = prepare_flood(&floods[_i], &peer, &bystander);
+	raw_flood(&peer, &request, BACKLOG);
+	baseline = slab_bytes();
+	raw_flood(&peer, &request, setting("CMF_FLOOD", LONG_FLOOD));
+	wait_for_memory(slab_bytes, baseline + SLAB_NOISE_BYTES);
 }
 
 static void assert_stock_server_serves(struct stock *server, uint64_t service)

@@ -35,9 +35,13 @@ assert() {
 	"$@" || fail "failed: $*"
 }
 
-# refute COMMAND...: use this, since "set -e" ignores "! COMMAND"
+# refute COMMAND...: use this, since "set -e" ignores "! COMMAND". It must say no with
+# status 1, or with 255 as rdma-core's programs do. A crash or grep's 2 is no answer.
 refute() {
-	! "$@" || fail "succeeded, but should fail: $*"
+	local tap_status=0
+
+	"$@" || tap_status=$?
+	((tap_status == 1 || tap_status == 255)) || fail "status $tap_status, expected 1: $*"
 }
 
 # assert_eq ACTUAL EXPECTED
@@ -90,7 +94,7 @@ wait_for() {
 has_line() {
 	local line missing=${3:-1}
 
-	[[ -e $1 ]] || return 1
+	[[ -e $1 ]] || return 2
 	while IFS= read -r line; do
 		[[ $line =~ $2 ]] && ((--missing == 0)) && return 0
 	done <"$1"
@@ -104,7 +108,7 @@ wait_for_line() {
 
 # spawn NAME COMMAND...
 # Start COMMAND in the background, with its output in NAME.log and its process
-# ID in $! and ${pid[NAME]}. It is killed when the case ends.
+# ID in $! and ${pid[NAME]}. It is killed when the case ends, and must not crash.
 spawn() {
 	: >"$1.log"
 	"${@:2}" >>"$1.log" 2>&1 </dev/null {tap_output}>&- &
@@ -144,6 +148,14 @@ tap_end_case() {
 		kill -KILL "$tap_job"
 		wait "$tap_job"
 	done 2>/dev/null
+	for tap_job in "${!pid[@]}"; do
+		wait "${pid[$tap_job]}" 2>/dev/null
+		# SIGILL to SIGFPE, and SIGSEGV
+		if [[ $? == 13[2-69] ]]; then
+			echo "$tap_job crashed" >&2
+			outcome=1
+		fi
+	done
 	exit "$outcome"
 }
 
