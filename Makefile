@@ -20,13 +20,16 @@ LINT_PACKAGES :=
 MODULE_SOURCES := $(wildcard Kbuild drivers include kunit)
 
 ## all: build the module, the library and the command (the default)
-all: module tools
+all: tools
 
 include tools/macros.mk
 include $(sort $(wildcard tools/*/build.mk)) $(sort $(wildcard tools/*/*/build.mk))
 # Last, since these deal with what the others describe.
 PACKAGING := tools/packaging
 include $(addprefix $(PACKAGING)/,manual.mk install.mk checks.mk)
+
+all: $(if $(HAS_KDIR),module)
+	$(if $(HAS_KDIR),,@echo "Left out the module. $(NO_KDIR)" >&2)
 
 ## tools: build only userspace
 tools: $(TOOLS)
@@ -37,7 +40,7 @@ selftests: tools $(TEST_PROGRAMS)
 ## module: build only the module, against KDIR=directory or K=guest-kernel
 module:
 	$(Q)kdir=$$($(find_kdir)) && \
-	tools/vm/build-module "$$kdir" $(BUILD)/module $(MODULE_SOURCES) -- $(KBUILD_ARGS)
+	tools/build-module "$$kdir" $(BUILD)/module $(MODULE_SOURCES) -- $(KBUILD_ARGS)
 
 ## clean: remove the build tree, but not the cached kernels
 clean:

@@ -35,18 +35,29 @@ announce = @mkdir -p $(@D) $(if $(Q),&& printf '  %-7s %s\n' $(1) $@)
 submake = $(MAKE) $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
 need_packages = @tools/vm/need-packages $(BUILD_PACKAGES) $(1)
 
+# The module is built for KDIR=, for the guest's kernel K=, or for the running kernel.
 RUNNING_KDIR := /lib/modules/$(shell uname -r)/build
+HAS_KDIR := $(KDIR)$(K)$(wildcard $(RUNNING_KDIR)/Makefile)
+NO_KDIR := $(RUNNING_KDIR) is missing: install the running kernel's headers, or give KDIR=
 ifneq ($(KDIR),)
 find_kdir = echo $(KDIR)
 else ifneq ($(K),)
 find_kdir = kernel=$$(tools/vm/kernel $(K)) && echo "$$kernel/build"
-else ifneq ($(wildcard $(RUNNING_KDIR)/Makefile),)
-find_kdir = echo $(RUNNING_KDIR)
 else
-find_kdir = echo "$(RUNNING_KDIR) is missing, so the module is built for" \
-		"the distribution's kernel. KDIR= chooses another." >&2 && \
-	kernel=$$(tools/vm/kernel default) && echo "$$kernel/build"
+find_kdir = $(if $(HAS_KDIR),echo $(RUNNING_KDIR),$(error $(NO_KDIR)))
 endif
+
+# $(call build,LABEL,COMMAND): the recipe of a target that also depends on FORCE. As
+# in Kbuild, it runs if a prerequisite is newer, or if the command is not the last one.
+same = $(and $(findstring $(1),$(2)),$(findstring $(2),$(1)))
+last_command = $(@D)/.$(@F).cmd
+is_stale = $(or $(filter-out FORCE,$?),$(if $(call same,$(1),$(strip $(file <$(last_command)))),,yes))
+define run_command
+$(call announce,$(1))
+$(Q)$(2)
+@printf '%s\n' '$(subst ','\'',$(2))' >$(last_command)
+endef
+build = $(if $(call is_stale,$(strip $(2))),$(call run_command,$(1),$(strip $(2))))
 
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
 cflags = $(foreach source,$(1),$(eval CFLAGS_$(source) += $(2)))
@@ -60,10 +71,9 @@ rpath = $(if $(filter no,$(RPATH)),,-Wl$(comma)-rpath$(comma)'$$ORIGIN/$(call pa
 
 define link_rule
 C_SOURCES += $(2)
-$(BUILD)/$(1): $(call objects,$(2)) $(filter $(LIBCMFILTER),$(3))
-	$$(call announce,LD)
-	$$(Q)$$(CC) $$(CFLAGS) $$(LDFLAGS) -o $$@ $(call objects,$(2)) $(3) \
-		$(if $(filter $(LIBCMFILTER),$(3)),$$(call rpath,$$@)) $$(LDLIBS)
+LINK_$(1) = $(call objects,$(2)) $(3) $(if $(filter $(LIBCMFILTER),$(3)),$$(call rpath,$$@))
+$(BUILD)/$(1): $(call objects,$(2)) $(filter $(LIBCMFILTER),$(3)) FORCE
+	$$(call build,LD,$$(CC) $$(CFLAGS) $$(LDFLAGS) -o $$@ $$(LINK_$(1)) $$(LDLIBS))
 endef
 
 extra_program = $(eval $(call link_rule,$(strip $(1)),$(2),$(3)))
@@ -71,14 +81,7 @@ program = $(extra_program)$(eval TOOLS += $(BUILD)/$(strip $(1)))
 test_program = $(extra_program)$(eval TEST_PROGRAMS += $(BUILD)/$(strip $(1)))
 shared_library = $(call cflags,$(2),-fPIC)$(call program,$(1),$(2),-shared $(3))
 
-$(BUILD)/obj/%.o: %.c $(BUILD)/obj/settings
-	$(call announce,CC)
-	$(Q)$(CC) $(call source_flags,$<) $(CFLAGS) -MMD -MP -c -o $@ $<
-
-# Rewritten only when a setting changes, which then rebuilds everything.
-$(BUILD)/obj/settings: export SETTINGS = $(VERSION) $(CC) $(CPPFLAGS) $(CFLAGS) $(LDFLAGS) $(RPATH)
-$(BUILD)/obj/settings: FORCE
-	@mkdir -p $(@D)
-	@echo "$$SETTINGS" | cmp -s - $@ || echo "$$SETTINGS" >$@
+$(BUILD)/obj/%.o: %.c FORCE
+	$(call build,CC,$(CC) $(call source_flags,$<) $(CFLAGS) -MMD -MP -c -o $@ $<)
 
 .PHONY: FORCE

@@ -19,7 +19,7 @@ $(call bench_program,wire_up,wire_up_filter wire_up_rdma_cm filter stock, \
 
 bench-programs: tools $(BENCH_PROGRAMS)
 	$(Q)kdir=$$($(find_kdir)) && kdir=$$(realpath "$$kdir") && cd tools/bench/floor && \
-	../../vm/build-module "$$kdir" $(CMF_BUILD)/bench/floor Kbuild cm_floor.c -- $(KBUILD_ARGS)
+	../../build-module "$$kdir" $(CMF_BUILD)/bench/floor Kbuild cm_floor.c -- $(KBUILD_ARGS)
 
 ## bench: compare with rdma_cm in guests, or on this host's ADDR=ip (B=experiments, PROFILE=1)
 bench:

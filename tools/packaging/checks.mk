@@ -4,11 +4,13 @@
 
 TEST_PACKAGES += $(DOC_PACKAGES) bash-completion man-db systemd
 
-## test-all: "test", and each of the test-* targets below
+ALL_TESTS += test test-clang test-cross test-newest test-frameworks test-deb test-install
+
+## test-all: every test on every kernel, and each of the test-* targets below
 test-all:
-	$(Q)set -e; for target in test test-clang test-cross test-newest test-deb test-install; do \
-		$(MAKE) $$target; \
-	done
+	$(Q)failed=; for target in $(ALL_TESTS); do \
+		$(MAKE) TEST_FLAGS=--all $$target || failed="$$failed $$target"; \
+	done; [ -z "$$failed" ] || { echo "FAILED:$$failed" >&2; exit 1; }
 
 # Debian's kernels were configured for gcc. Undo what would give clang gcc's options.
 CLANG_FOR_GCC_KERNEL := CONFIG_CC_IS_GCC= CONFIG_CC_IS_CLANG=y \
@@ -46,7 +48,7 @@ test-newest:
 
 # DKMS compiles inside the guest, so take the kernel with the smaller headers.
 INSTALL_KERNEL = $(or $(K),6.1)
-INSTALL_GUEST = --overlay --no-module --no-build --memory 4G --timeout 7200 $(VM_FLAGS)
+INSTALL_GUEST = --overlay --no-module --no-build --memory 3G --timeout 7200 $(VM_FLAGS)
 INSTALL_PACKAGES = $(VM_PACKAGES) $(DOC_PACKAGES) dkms git man-db openssl systemd
 
 ## test-deb: check the packages with lintian, then install and use them in a guest

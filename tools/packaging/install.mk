@@ -31,11 +31,6 @@ install_templates = set -e; for template in $(2); do \
 unless_staged = $(if $(DESTDIR),true,PATH="$$PATH:/usr/sbin:/sbin" $(1))
 refresh_libraries = [ $$(id -u) != 0 ] || $(call unless_staged,ldconfig)
 
-# "make module" may fall back on a guest's kernel, which would be useless here.
-installable-kernel:
-	$(if $(KDIR)$(K)$(wildcard $(RUNNING_KDIR)/Makefile),,$(error $(RUNNING_KDIR) is missing: \
-		install the running kernel's headers, or give KDIR=, or use "make install-tools"))
-
 # Sets $release in a recipe.
 find_release = kdir=$$($(find_kdir)) && release=$$(sed -n 's/.*UTS_RELEASE "\(.*\)"/\1/p' \
 	"$$kdir/include/generated/utsrelease.h")
@@ -44,8 +39,7 @@ find_release = kdir=$$($(find_kdir)) && release=$$(sed -n 's/.*UTS_RELEASE "\(.*
 install: install-module install-tools
 
 ## install-module: install only the module, for the running kernel or KDIR=
-install-module: installable-kernel
-	$(Q)$(MAKE) module
+install-module: module
 	$(Q)$(find_release) && \
 	install -D -m 644 -t '$(DESTDIR)$(MODULES_DIR)'/"$$release/updates" \
 		"$(BUILD)/module/$$release/drivers/infiniband/cm_filter/ib_cm_filter.ko" && \
@@ -121,5 +115,5 @@ deb:
 	$(call need_packages,$(DEB_PACKAGES))
 	$(Q)$(PACKAGING)/build-deb $(VERSION) $(BUILD)/deb
 
-.PHONY: install install-module install-dkms install-tools install-man installable-kernel deb
+.PHONY: install install-module install-dkms install-tools install-man deb
 .PHONY: installed-builds uninstall uninstall-module uninstall-dkms uninstall-tools

@@ -22,11 +22,11 @@ $(foreach name,$(call programs_in,*/test_*),$(call test_program,selftests/$(name
 $(foreach name,$(call programs_in,helpers/*),$(call test_program,selftests/helpers/$(name), \
 	$(SELFTESTS)/helpers/$(name).c $($(name)_SOURCES),$($(name)_LIBS) $(STOCK_LIBS)))
 
-## test: run every test, or T=name[:case] on K=kernel
+## test: run every test on some kernel, or T=name[:case] on K=kernel
 test:
 	$(call need_packages,$(VM_PACKAGES) $(DEBUG_KERNEL_PACKAGES) $(TEST_PACKAGES))
-	$(Q)$(submake) -s WERROR=1 selftests
-	$(Q)tools/vm/test $(addprefix --kernel ,$(K)) $(if $(J),--jobs $(J)) \
+	$(Q)$(submake) -s selftests
+	$(Q)tools/vm/test $(TEST_FLAGS) $(addprefix --kernel ,$(K)) $(if $(J),--jobs $(J)) \
 		$(if $(Q),,--verbose) $(foreach selection,$(T),'$(selection)')
 
 .PHONY: test

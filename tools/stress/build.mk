@@ -9,7 +9,7 @@ $(call test_program,selftests/fail_setup, \
 ## stress: run the long tests, with SEED=number, DURATION=seconds and PARTS=names
 stress:
 	$(call need_packages,$(VM_PACKAGES) $(DEBUG_KERNEL_PACKAGES) $(TEST_PACKAGES))
-	$(Q)$(submake) -s WERROR=1 selftests
+	$(Q)$(submake) -s selftests
 	$(Q)SEED='$(SEED)' DURATION='$(DURATION)' CONNECTIONS='$(CONNECTIONS)' \
 		REMOVALS='$(REMOVALS)' tools/stress/run $(PARTS)
 

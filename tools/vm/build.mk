@@ -7,6 +7,9 @@ DEBUG_KERNEL_PACKAGES := bc bison flex libelf-dev perl
 RUN_GUEST = tools/vm/run $(if $(K),--kernel $(K)) $(VM_FLAGS)
 GUEST_PACKAGES = $(VM_PACKAGES) $(if $(filter debug,$(K)),$(DEBUG_KERNEL_PACKAGES))
 
+# What tools/vm/run builds. The demonstration and the manual both use stock_client.
+guest-programs: tools $(BUILD)/selftests/helpers/stock_client
+
 ## demo: show the module at work, in a guest
 demo:
 	$(call need_packages,$(GUEST_PACKAGES) $(DEMO_PACKAGES))
@@ -17,4 +20,4 @@ shell:
 	$(call need_packages,$(GUEST_PACKAGES) $(DEMO_PACKAGES))
 	$(Q)$(RUN_GUEST) --interactive
 
-.PHONY: demo shell
+.PHONY: guest-programs demo shell

@@ -21,6 +21,5 @@ TEST_PACKAGES += gcc-i686-linux-gnu libc6-dev-i386-cross
 TEST_PROGRAMS += $(BUILD)/selftests/helpers/client32
 C_SOURCES += $(SELFTESTS)/limits/client32.c
 
-$(BUILD)/selftests/helpers/client32: $(SELFTESTS)/limits/client32.c include/uapi/rdma/ib_cm_filter.h
-	$(call announce,CC32)
-	$(Q)i686-linux-gnu-gcc $(PROJECT_CPPFLAGS) $(PROJECT_CFLAGS) -O2 -static -o $@ $<
+$(BUILD)/selftests/helpers/client32: $(SELFTESTS)/limits/client32.c include/uapi/rdma/ib_cm_filter.h FORCE
+	$(call build,CC32,i686-linux-gnu-gcc $(PROJECT_CPPFLAGS) $(PROJECT_CFLAGS) -O2 -static -o $@ $<)
