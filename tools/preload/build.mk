@@ -10,7 +10,7 @@ $(call cflags,tools/cmfilter/run.c,-DPRELOAD_FILE='"$(PRELOAD_FILE)"')
 
 PRELOAD_LDFLAGS := -Wl,--version-script,$(PRELOAD_MAP) -Wl,-z,defs \
 	-libverbs -pthread
-$(call cflags,$(wildcard tools/preload/*.c),-Itools/common)
+$(call cflags,$(wildcard tools/preload/*.c),-Itools/common -fno-strict-aliasing)
 $(call shared_library,lib/$(PRELOAD_FILE),$(wildcard tools/preload/*.c tools/common/*.c), \
 	$(LIBCMFILTER) $(PRELOAD_LDFLAGS))
 $(BUILD)/lib/$(PRELOAD_FILE): $(PRELOAD_MAP)

@@ -1,13 +1,18 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 /* The life of a channel: open, dup, close and fork. Also the lock. */
+#include <errno.h>
 #include <limits.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/epoll.h>
 
-#include "preload.h"
+#include "channel.h"
+#include "descriptor.h"
+#include "id.h"
+#include "libc.h"
 
 #define DEVICE_PATH	"/dev/infiniband/rdma_cm"
 #define BY_NUMBER	"/dev/char/"
@@ -76,7 +81,7 @@ static void forget_descriptor(int fd)
 		return;
 
 	while (!LIST_EMPTY(&channel->ids))
-		id_free(LIST_FIRST(&channel->ids));
+		id_abandon(LIST_FIRST(&channel->ids));
 	libc(close)(channel->device);
 	free(channel);
 }
@@ -100,11 +105,10 @@ static void after_fork_in_child(void)
 	for (int fd = descriptor_next(0, UINT_MAX); fd >= 0; fd = descriptor_next(fd, UINT_MAX)) {
 		struct channel *channel = descriptor_channel(fd);
 		bool cloexec = libc(fcntl)(fd, F_GETFD) & FD_CLOEXEC;
-		struct id *id;
 
 		/* The parent may yet answer its requests. */
-		LIST_FOREACH(id, &channel->ids, sibling)
-			id->state = ID_ENDED;
+		while (!LIST_EMPTY(&channel->ids))
+			id_free(LIST_FIRST(&channel->ids));
 		libc(dup3)(channel->device, fd, cloexec ? O_CLOEXEC : 0);
 		forget_descriptor(fd);
 	}

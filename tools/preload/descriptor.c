@@ -1,14 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
-/*
- * Which descriptors are channels. Every write() and close() of the program asks,
- * so the table is read without a lock, and its pages are never freed.
- */
+/* Every write() and close() reads the table, without a lock, so its pages are never freed. */
+#include <errno.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <sys/param.h>
 #include <sys/resource.h>
+#include <sys/select.h>
 
-#include "preload.h"
+#include "descriptor.h"
+#include "libc.h"
 
 #define PAGE_SLOTS	4096U
 #define PAGES		4096U

@@ -1,14 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
-/* Getting a channel's next event, from the device or from one of our descriptors. */
-#include "preload.h"
+#include <errno.h>
+
+#include "channel.h"
+#include "descriptor.h"
+#include "event.h"
+#include "id.h"
+#include "libc.h"
+#include "wait.h"
 
 #define MAX_CANDIDATES 8
-
-enum {
-	TURN_ACCEPTED,
-	TURN_ESTABLISHED,
-	TURN_FIRST_ROTATING,
-};
 
 static uint64_t turns;
 
@@ -22,15 +22,11 @@ static uint64_t turn_of(const struct channel *channel, uint64_t source)
 	const struct id *id;
 
 	if (source == DEVICE_SOURCE)
-		return TURN_FIRST_ROTATING + channel->device_turn;
+		return URGENCY_IN_TURN + channel->device_turn;
 	id = id_find(channel, source);
 	if (!id)
 		return UINT64_MAX;
-	if (id->state == ID_ACCEPTED)
-		return TURN_ACCEPTED;
-	if (id->state == ID_ESTABLISHED)
-		return TURN_ESTABLISHED;
-	return TURN_FIRST_ROTATING + id->turn;
+	return id->urgency == URGENCY_IN_TURN ? URGENCY_IN_TURN + id->turn : id->urgency;
 }
 
 static uint64_t choose(const struct channel *channel, const struct epoll_event *ready, int count)
@@ -50,24 +46,25 @@ static uint64_t choose(const struct channel *channel, const struct epoll_event *
 
 static int read_device(struct command *command)
 {
-	const struct rdma_ucm_event_resp *event = user_pointer(command->message.get_event.response);
-	int ret = device_write(command->channel->device, &command->message);
+	struct event event;
 	struct id *id;
+	int ret;
 
 	command->channel->device_turn = ++turns;
-	if (ret || event->event != RDMA_CM_EVENT_DEVICE_REMOVAL)
+	ret = ucma_forward_get_event(command->channel->device, command, &event);
+	if (ret)
 		return ret;
 
-	id = id_find(command->channel, event->id);
-	if (id && id->state == ID_LISTENING)
-		listener_stop(id, command->fd);
+	id = id_find(command->channel, event.handle);
+	if (id && id->ops->device_event)
+		id->ops->device_event(id, command->fd, &event);
 	return 0;
 }
 
 static int read_id(struct command *command, uint32_t handle)
 {
 	struct id *id = id_find(command->channel, handle);
-	struct rdma_ucm_event_resp event = {};
+	struct event event = { .handle = handle };
 	int ret;
 
 	/* Another thread may have moved or destroyed it meanwhile. */
@@ -75,17 +72,12 @@ static int read_id(struct command *command, uint32_t handle)
 		return -EAGAIN;
 
 	id->turn = ++turns;
-	if (id->state == ID_LISTENING)
-		ret = listener_take(id, &event);
-	else
-		ret = connection_event(id, command->fd, &event);
+	ret = id->ops->next_event(id, command->fd, &event);
 	if (ret)
 		return ret;
 
-	event.uid = id->uid;
 	id->events_reported++;
-	return command_respond(command, command->message.get_event.response, &event,
-			       sizeof(event), 0);
+	return ucma_answer_event(command, &event, id->uid, id->datagram);
 }
 
 int event_get(struct command *command)
@@ -95,7 +87,7 @@ int event_get(struct command *command)
 	struct epoll_event ready[MAX_CANDIDATES];
 	int ret;
 
-	if (command->message.header.out < offsetof(struct rdma_ucm_event_resp, reserved))
+	if (!ucma_event_fits(command))
 		return -ENOSPC;
 
 	do {

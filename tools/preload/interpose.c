@@ -6,10 +6,16 @@
 #undef _TIME_BITS
 #undef _FORTIFY_SOURCE
 
+#include <errno.h>
 #include <limits.h>
 #include <stdarg.h>
 
-#include "preload.h"
+#include "channel.h"
+#include "command.h"
+#include "descriptor.h"
+#include "libc.h"
+#include "settings.h"
+#include "wait.h"
 
 static int set_errno(int ret)
 {

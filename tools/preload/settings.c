@@ -1,10 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
-/* The rules that this process was started with. */
+#include <errno.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
-#include "preload.h"
+#include "message.h"
+#include "settings.h"
 
 static struct rule *rules;
 static size_t rule_count;

@@ -4,12 +4,14 @@
  * epoll_wait() fails after any handler, and even after a stop and continue. So
  * we keep track of which signals interrupt and which restart.
  */
+#include <errno.h>
 #include <poll.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <sys/signalfd.h>
 
-#include "preload.h"
+#include "libc.h"
+#include "wait.h"
 
 #define MAX_SIGNAL		64
 #define SIGNAL_BIT(number)	(1ULL << ((number) - 1))

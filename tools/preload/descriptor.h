@@ -1,0 +1,14 @@
+/* SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB */
+/* Which descriptors are channels. Looking up needs no lock, and is safe in a signal handler. */
+#ifndef PRELOAD_DESCRIPTOR_H
+#define PRELOAD_DESCRIPTOR_H
+
+struct channel;
+
+struct channel *descriptor_channel(int fd);
+int descriptor_set(int fd, struct channel *channel);
+int descriptor_next(unsigned int first, unsigned int last);
+void descriptor_make_room(int fd);
+int descriptor_move_aside(int fd);
+
+#endif

@@ -1,0 +1,11 @@
+/* SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB */
+/* Ids for the requests that come from a filter. rdma_cm does not know them. */
+#ifndef PRELOAD_INCOMING_H
+#define PRELOAD_INCOMING_H
+
+#include "id.h"
+
+/* Returns -EAGAIN if there was nothing for the program. */
+int incoming_take(const struct id *listener, struct event *event);
+
+#endif
