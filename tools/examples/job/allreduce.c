@@ -23,7 +23,7 @@ static bool advance_ring(struct allreduce *reduce, struct mesh *mesh)
 			return false;
 		reduce->heard++;
 		reduce->sum += so_far;
-		transport_send(mesh, next_in_ring(mesh), reduce->sum);
+		transport_send(&mesh->transport, next_in_ring(mesh), reduce->sum);
 	}
 	if (rank == last)
 		return true;
@@ -31,7 +31,7 @@ static bool advance_ring(struct allreduce *reduce, struct mesh *mesh)
 	if (!transport_receive(previous_in_ring(mesh), &reduce->sum))
 		return false;
 	if (rank + 1 < last)
-		transport_send(mesh, next_in_ring(mesh), reduce->sum);
+		transport_send(&mesh->transport, next_in_ring(mesh), reduce->sum);
 	return true;
 }
 
@@ -54,9 +54,9 @@ void allreduce_start(struct allreduce *reduce, struct mesh *mesh, uint64_t value
 
 	if (!mesh->job->ring) {
 		for (unsigned int i = 0; i < mesh->link_count; i++)
-			transport_send(mesh, &mesh->links[i], value);
+			transport_send(&mesh->transport, &mesh->links[i], value);
 	} else if (mesh->job->rank == 0 && mesh->link_count) {
-		transport_send(mesh, next_in_ring(mesh), value);
+		transport_send(&mesh->transport, next_in_ring(mesh), value);
 	}
 }
 

@@ -117,7 +117,7 @@ static void send_request(struct mesh *mesh, struct link *link)
 {
 	struct hello hello = make_hello(mesh->job, mesh->job->rank, link->peer);
 
-	transport_create_qp(mesh, link);
+	transport_create_qp(&mesh->transport, link);
 	check_step(mesh, cmf_connect_qp(link->conn, link->qp, &hello, sizeof(hello)), "connect");
 }
 
@@ -135,7 +135,7 @@ static void link_established(struct mesh *mesh, struct link *link)
 		say(mesh->job, "rank %u is back, as process %u", link->peer, link->peer_pid);
 	else if (mesh->job->verbose)
 		say(mesh->job, "linked to rank %u, process %u", link->peer, link->peer_pid);
-	transport_flush(mesh, link);
+	transport_flush(&mesh->transport, link);
 }
 
 static void close_link(struct mesh *mesh, struct link *link, enum link_state next)
@@ -145,7 +145,7 @@ static void close_link(struct mesh *mesh, struct link *link, enum link_state nex
 		link->lost = true;
 	}
 	link->state = next;
-	transport_destroy_qp(mesh, link);
+	transport_destroy_qp(&mesh->transport, link);
 	close(link->conn);
 	link->conn = -1;
 }
@@ -204,7 +204,7 @@ static void accept_request(struct mesh *mesh, struct link *link, int conn)
 
 	link->state = LINK_DOWN;
 	link->conn = conn;
-	transport_create_qp(mesh, link);
+	transport_create_qp(&mesh->transport, link);
 	check_step(mesh, cmf_accept_qp(conn, link->qp, &hello, sizeof(hello)), "accept");
 }
 
@@ -251,6 +251,9 @@ void mesh_plan(struct mesh *mesh, const struct job *job)
 			continue;
 		mesh->links[mesh->link_count++] = (struct link) { .peer = rank, .conn = -1 };
 	}
+	mesh->transport = (struct transport) {
+		.job = job, .links = mesh->links, .link_count = mesh->link_count,
+	};
 }
 
 void mesh_start(struct mesh *mesh)
@@ -292,8 +295,10 @@ unsigned int mesh_poll_count(const struct mesh *mesh)
 
 void mesh_prepare_poll(const struct mesh *mesh, struct pollfd *fds)
 {
+	const struct ibv_comp_channel *channel = mesh->transport.channel;
+
 	fds[POLL_LISTENER].fd = mesh->listener;
-	fds[POLL_COMPLETIONS].fd = mesh->channel ? mesh->channel->fd : -1;
+	fds[POLL_COMPLETIONS].fd = channel ? channel->fd : -1;
 	for (unsigned int i = 0; i < mesh->link_count; i++)
 		fds[POLL_FIRST_LINK + i].fd = mesh->links[i].conn;
 }
@@ -301,7 +306,7 @@ void mesh_prepare_poll(const struct mesh *mesh, struct pollfd *fds)
 void mesh_handle_poll(struct mesh *mesh, const struct pollfd *fds)
 {
 	if (fds[POLL_COMPLETIONS].revents)
-		transport_handle_completions(mesh);
+		transport_handle_completions(&mesh->transport);
 	for (unsigned int i = 0; i < mesh->link_count; i++) {
 		if (fds[POLL_FIRST_LINK + i].revents)
 			handle_event(mesh, &mesh->links[i]);
