@@ -3,6 +3,7 @@
 #include <limits.h>
 #include <poll.h>
 #include <string.h>
+#include <sys/param.h>
 #include <time.h>
 
 #include "client.h"
@@ -16,26 +17,17 @@ struct buffers {
 	uint8_t received[sizeof(struct ibv_grh) + MESSAGE_MAX];
 };
 
-static int64_t now_ms(void)
+int64_t deadline_after(int64_t duration_ms)
 {
 	struct timespec now;
 
 	clock_gettime(CLOCK_MONOTONIC, &now);
-	return (int64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000;
+	return (int64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000 + duration_ms;
 }
 
-void client_start_clock(struct client *client)
+int time_until(int64_t deadline_ms)
 {
-	client->deadline_ms = now_ms() + client->options->timeout_ms;
-}
-
-int client_time_left(const struct client *client)
-{
-	int64_t left = client->deadline_ms - now_ms();
-
-	if (left < 0)
-		return 0;
-	return left < INT_MAX ? (int)left : INT_MAX;
+	return (int)MIN(MAX(deadline_ms - deadline_after(0), 0), INT_MAX);
 }
 
 void client_fail(const struct client *client, const char *why)
@@ -43,22 +35,9 @@ void client_fail(const struct client *client, const char *why)
 	fail("cannot connect to %s: %s", client->target, why);
 }
 
-void client_fail_with(const struct client *client, int error)
+int client_path_error(int error)
 {
-	if (!local_devices()[0])
-		client_fail(client, "there is no RDMA device yet; see 'rdma link'");
-	switch (-error) {
-	case ETIMEDOUT:
-		client_fail(client, "timed out; check that the host is up, or raise --timeout");
-	case ENETUNREACH:
-	case EHOSTUNREACH:
-	case ENXIO:
-		client_fail(client, "the host is unreachable; see 'ip route'");
-	case ENODEV:
-		client_fail(client, "no RDMA device leads there; see 'ip route' and 'rdma link'");
-	default:
-		client_fail(client, error_text(error));
-	}
+	return error == -EINVAL || error == -EAGAIN ? ERROR_NO_PATH : error;
 }
 
 static void complete(struct pool *pool, const struct ibv_wc *completion)
@@ -94,33 +73,16 @@ void client_report_reply(const struct client *client, const void *reply, size_t 
 	end_object();
 }
 
-void client_fail_rejected(const struct client *client, unsigned int reason, const void *reply,
-			  size_t len)
-{
-	const char *advice = "";
-
-	begin_event("rejected");
-	put_rejection(reason, reply, len);
-	end_object();
-
-	if (reason == CMF_REASON_NO_LISTENER && client->options->given & OPT_RETRY)
-		advice = " until the timeout; allow more with --timeout";
-	else if (reason == CMF_REASON_NO_LISTENER)
-		advice = "; 'cmfilter explain' on that host tells why, and --retry waits for one";
-	fail("rejected by %s: reason %u, %s%s", client->target, reason, cmf_reason_name(reason),
-	     advice);
-}
-
 static bool wait_for_echo(struct client *client, int conn)
 {
 	struct pollfd waits[] = {
 		{ .fd = client->adapter.channel->fd, .events = POLLIN },
 		{ .fd = conn, .events = POLLIN },
 	};
+	int64_t deadline = deadline_after(client->options->timeout_ms);
 
-	client_start_clock(client);
 	while (client->echo_len < 0) {
-		int ready = poll(waits, ARRAY_SIZE(waits), client_time_left(client));
+		int ready = poll(waits, ARRAY_SIZE(waits), time_until(deadline));
 
 		if (!ready)
 			fail("no echo from %s before the timeout; does that server echo?",

@@ -3,16 +3,29 @@
 #ifndef CMFILTER_CLIENT_H
 #define CMFILTER_CLIENT_H
 
+#include <errno.h>
+
 #include "adapter.h"
 #include "options.h"
 #include "util.h"
 
+/* A rejection, among the errors of an attempt */
+#define ERROR_REJECTED	(-ECONNREFUSED)
+/* What ib_sa reports as -EINVAL or -EAGAIN, which would mislead */
+#define ERROR_NO_PATH	(-ENOLINK)
+
+/* One attempt, at one of the host's addresses */
 struct client {
 	const struct options *options;
 	struct cmf_address host;
+	struct cmf_address source;
 	/* "port 7471 on 192.0.2.1" */
 	char target[160];
 	int64_t deadline_ms;
+	/* No other address waits for its turn. */
+	bool is_last;
+	/* After ERROR_REJECTED: the reason and the data */
+	struct cmf_event rejection;
 
 	struct adapter adapter;
 	struct pool pool;
@@ -21,21 +34,19 @@ struct client {
 	int echo_len;
 };
 
-/* What is left of --timeout, in milliseconds */
-int client_time_left(const struct client *client);
-void client_start_clock(struct client *client);
+/* In milliseconds */
+int64_t deadline_after(int64_t duration_ms);
+int time_until(int64_t deadline_ms);
+
+/* For what would fail at any other address too */
 void __noreturn client_fail(const struct client *client, const char *why);
-/* For the errors of finding and reaching the host */
-void __noreturn client_fail_with(const struct client *client, int error);
+/* For the status of an event that ends the search for a path */
+int client_path_error(int error);
 
 /* Prepares memory on the open adapter, and says what queue pair to make. */
 struct ibv_qp_init_attr client_prepare(struct client *client, enum ibv_qp_type type);
 void client_report_reply(const struct client *client, const void *reply, size_t len);
-void __noreturn client_fail_rejected(const struct client *client, unsigned int reason,
-				     const void *reply, size_t len);
 /* Sends --message and prints the echo. Returns false if @conn became readable first. */
 bool client_exchange(struct client *client, struct ibv_send_wr work, int conn);
-
-void connect_datagram(struct client *client);
 
 #endif

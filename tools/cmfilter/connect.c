@@ -1,145 +1,165 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
-/* cmfilter connect: one request, and at most one message. */
-#include <errno.h>
+/* cmfilter connect: one request to each of a host's addresses, until a server answers. */
 #include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "client.h"
+#include "address_kind.h"
 #include "commands.h"
+#include "connect.h"
+#include "describe.h"
+#include "devices.h"
 #include "error_text.h"
-#include "join.h"
 #include "message.h"
 #include "names.h"
+#include "output.h"
 #include "values.h"
 
 /* Longer than a request stays parked by default, so that its rejection is seen. */
 #define DEFAULT_TIMEOUT_MS	90000
-#define DISCONNECT_WAIT_MS	2000
+#define RETRY_PAUSE_MS		250
 
 static const struct syntax syntax = {
 	.help = "Usage: cmfilter connect HOST SERVICE [OPTION]...\n"
-		"Send a request to HOST, a name or an IP address, and print the reply.\n\n"
+		"Send a request to HOST, a name or an IP address, and print the reply. Each of\n"
+		"a name's addresses is tried in turn.\n\n"
 		"  --data FIELD       put this field in the private data; may be repeated\n"
 		"  --message TEXT     once connected, send this and print what comes back\n"
 		"  --timeout TIME     give up after this, such as 500ms (default 90s)\n"
 		"  --retry            while nobody listens, try again until the timeout\n"
 		"  --from IP          connect from this local address\n"
+		"  --tos N            the IP type of service, 0 to 255: four times a DSCP\n"
 		HELP_COMMON HELP_SERVICE HELP_FIELD,
-	.options = OPT_SERVICE | OPT_DATA | OPT_MESSAGE | OPT_TIMEOUT | OPT_RETRY | OPT_FROM,
+	.options = OPT_SERVICE | OPT_DATA | OPT_MESSAGE | OPT_TIMEOUT | OPT_RETRY | OPT_FROM |
+		   OPT_TOS,
 	.operand = "HOST",
 	.describes_request = true,
 };
 
-static int start_resolving(const struct client *client)
-{
-	const struct options *options = client->options;
-	struct cmf_resolve_args args = {
-		.flags = options->given & OPT_RETRY ? CMF_CONN_RETRY : 0,
-		.service_id = options->listen.service_id,
-		.destination = client->host,
-		.source = options->from,
-		.timeout_ms = options->timeout_ms,
-	};
-	int conn = cmf_resolve(&args, 0);
+/* One of the host's addresses, and what has come of it */
+struct candidate {
+	struct client client;
+	int error;
+	bool given_up;
+};
 
-	if (conn >= 0)
-		return conn;
-	/* Ends here if opening was what failed. */
-	must_open_module();
-	if (conn == -EPERM)
-		client_fail(client, "a raw ID needs CAP_NET_RAW; run as root, or use --job");
-	client_fail_with(client, conn);
+static void prepare(struct client *client, const struct options *options,
+		    const struct cmf_address *host)
+{
+	char text[CMF_ADDRESS_SIZE];
+
+	*client = (struct client){ .options = options, .host = *host };
+	/* 0.0.0.0 and :: only choose the family. */
+	if (!is_wildcard(&options->from))
+		client->source = options->from;
+	if (is_link_local(&client->source) && !client->source.scope_id)
+		client->source.scope_id = host->scope_id;
+	if (is_link_local(&client->source) && !client->source.scope_id)
+		fail_usage("--from is link-local; add its interface, as in fe80::1%%eth0");
+	snprintf(client->target, sizeof(client->target), "%s on %s",
+		 describe_service(options->listen.service_id), cmf_format_address(host, text));
 }
 
-static void __noreturn fail_ended(const struct client *client, const struct cmf_event *event)
+static const char *failure_text(int error)
 {
-	switch (event->type) {
-	case CMF_EVENT_REJECTED:
-		client_fail_rejected(client, event->reason, event->message.data,
-				     event->message.data_len);
-	case CMF_EVENT_DISCONNECTED:
-		fail("%s disconnected before it had answered", client->target);
-	case CMF_EVENT_DEVICE_REMOVED:
-		client_fail(client, "the RDMA device was removed");
+	if (!has_devices())
+		return "there is no RDMA device yet; see 'rdma link'";
+	switch (error) {
+	case -ETIMEDOUT:
+		return "timed out; check the host and any subnet manager, or raise --timeout";
+	case -ENETUNREACH:
+	case -ENXIO:
+		return "the host is unreachable; see 'ip route'";
+	case -EHOSTUNREACH:
+		return "no path leads there; see 'ip route', and on InfiniBand the partitions";
+	case ERROR_NO_PATH:
+		return "the subnet manager has no path there, or is busy; see the partitions";
+	case -ENODEV:
+		return "no RDMA device leads there; see 'ip route' and 'rdma link'";
 	default:
-		client_fail_with(client, event->error ? -(int)event->error : -EPROTO);
+		return error_text(error);
 	}
 }
 
-static struct cmf_event next_event(const struct client *client, int conn)
+static void report_failure(const struct candidate *candidate)
 {
-	struct cmf_event event;
+	const struct client *client = &candidate->client;
+	const struct cmf_event *event = &client->rejection;
+	const char *advice = "";
+
+	if (candidate->error != ERROR_REJECTED) {
+		warning("cannot connect to %s: %s", client->target, failure_text(candidate->error));
+		return;
+	}
+	begin_event("rejected");
+	put_rejection(event->reason, event->message.data, event->message.data_len);
+	end_object();
+
+	if (event->reason == CMF_REASON_NO_LISTENER && client->options->given & OPT_RETRY)
+		advice = " until the timeout; allow more with --timeout";
+	else if (event->reason == CMF_REASON_NO_LISTENER)
+		advice = "; 'cmfilter explain' on that host tells why, and --retry waits for one";
+	warning("rejected by %s: reason %u, %s%s", client->target, event->reason,
+		cmf_reason_name(event->reason), advice);
+}
+
+/* Ends the program once a server has answered, whether yes or no. */
+static void attempt(struct candidate *candidate, int time_ms)
+{
+	struct client *client = &candidate->client;
+	const struct options *options = client->options;
+	bool cut_short;
 	int ret;
 
-	do {
-		ret = cmf_event(conn, &event);
-	} while (ret == -EINTR);
-	if (ret)
-		client_fail(client, error_text(ret));
-	if (event.last)
-		fail_ended(client, &event);
-	return event;
-}
-
-/* After ECONNRESET the next event has the cause. */
-static void check_step(const struct client *client, int ret)
-{
-	if (ret && ret != -ECONNRESET)
-		client_fail(client, verbs_error_text(ret));
-}
-
-static int send_request(struct client *client, int conn)
-{
-	struct ibv_qp_init_attr attr;
-	struct cmf_route route;
-	int ret = cmf_query(conn, &route, NULL);
-
+	client->deadline_ms = deadline_after(time_ms);
+	ret = is_datagram_service(options->listen.service_id) ? connect_datagram(client) :
+								connect_reliable(client);
 	if (!ret)
-		ret = adapter_open(&client->adapter, route.device);
-	if (ret)
-		return ret;
-	attr = client_prepare(client, IBV_QPT_RC);
-	client->qp = ibv_create_qp(client->adapter.pd, &attr);
-	if (!client->qp)
-		return verbs_errno();
-	return cmf_connect_qp(conn, client->qp, request_data(client->options),
-			      client->options->data_len);
+		exit(EXIT_SUCCESS);
+
+	/* An earlier answer tells more than that the time was up. */
+	cut_short = ret == -ETIMEDOUT && time_until(client->deadline_ms) < RETRY_PAUSE_MS;
+	if (!cut_short || !candidate->error)
+		candidate->error = ret;
+	if (ret == ERROR_REJECTED && client->rejection.reason == CMF_REASON_CONSUMER) {
+		report_failure(candidate);
+		exit(EXIT_FAILURE);
+	}
+	if (options->given & OPT_RETRY)
+		candidate->given_up = ret == ERROR_REJECTED ?
+			client->rejection.reason != CMF_REASON_NO_LISTENER : ret != -ETIMEDOUT;
+	else
+		candidate->given_up = !cut_short;
 }
 
-static void connect_reliably(struct client *client)
+/* Each address gets an equal share of the time that is left, so a silent one hides no other. */
+static void try_each(struct candidate *candidates, int count, int64_t deadline_ms)
 {
-	int conn = start_resolving(client);
-	struct pollfd ended = { .fd = conn, .events = POLLIN };
-	struct cmf_message reply = {};
-	struct cmf_event event;
+	int hopeful = count;
 
-	do {
-		event = next_event(client, conn);
-		if (event.type == CMF_EVENT_RESOLVED) {
-			check_step(client, send_request(client, conn));
-		} else if (event.type == CMF_EVENT_REPLY) {
-			reply = event.message;
-			check_step(client, cmf_confirm_qp(conn, client->qp));
+	for (;;) {
+		int untried = hopeful;
+
+		for (int i = 0; i < count && untried; i++) {
+			if (candidates[i].given_up)
+				continue;
+			candidates[i].client.is_last = hopeful == 1;
+			attempt(&candidates[i], time_until(deadline_ms) / untried--);
+			hopeful -= candidates[i].given_up;
 		}
-	} while (event.type != CMF_EVENT_ESTABLISHED);
-	client_report_reply(client, reply.data, reply.data_len);
-
-	/* Only a last event can interrupt the exchange. */
-	if (client->options->message && !client_exchange(client, (struct ibv_send_wr){}, conn))
-		next_event(client, conn);
-
-	/* Unlike the notice that exiting sends, this one is repeated if it is lost. */
-	if (!cmf_disconnect(conn, NULL, 0))
-		poll(&ended, 1, DISCONNECT_WAIT_MS);
+		if (!hopeful || time_until(deadline_ms) < 2 * RETRY_PAUSE_MS)
+			return;
+		poll(NULL, 0, RETRY_PAUSE_MS);
+	}
 }
 
 int cmd_connect(int argc, char **argv)
 {
-	struct options options;
-	struct client client = { .options = &options };
-	char host[CMF_ADDRESS_SIZE];
+	static struct candidate candidates[MAX_HOST_ADDRESSES];
+	struct cmf_address hosts[MAX_HOST_ADDRESSES];
+	static struct options options;
+	int count;
 
 	parse_options(&options, &syntax, argc, argv);
 	if (options.message && strlen(options.message) > MESSAGE_MAX)
@@ -147,17 +167,12 @@ int cmd_connect(int argc, char **argv)
 			   strlen(options.message), MESSAGE_MAX);
 	if (!options.timeout_ms)
 		options.timeout_ms = DEFAULT_TIMEOUT_MS;
-	client.host = host_value(options.operands[0]);
-	if (options.from.family && options.from.family != client.host.family)
-		fail_usage("--from and the host must both be IPv4 or both be IPv6");
-	snprintf(client.target, sizeof(client.target), "%s on %s",
-		 describe_service(options.listen.service_id),
-		 cmf_format_address(&client.host, host));
+	count = host_value(hosts, options.operands[0], &options.from);
+	for (int i = 0; i < count; i++)
+		prepare(&candidates[i].client, &options, &hosts[i]);
 
-	client_start_clock(&client);
-	if (is_datagram_service(options.listen.service_id))
-		connect_datagram(&client);
-	else
-		connect_reliably(&client);
-	return EXIT_SUCCESS;
+	try_each(candidates, count, deadline_after(options.timeout_ms));
+	for (int i = 0; i < count; i++)
+		report_failure(&candidates[i]);
+	return EXIT_FAILURE;
 }

@@ -1,92 +1,72 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 /* cmfilter connect --udp. The module sends no datagram requests, so this uses librdmacm. */
 #include <endian.h>
-#include <errno.h>
 #include <poll.h>
 #include <string.h>
+#include <sys/param.h>
 
 #include <rdma/rdma_cma.h>
 
-#include "client.h"
-#include "describe.h"
+#include "connect.h"
+#include "devices.h"
 #include "error_text.h"
 #include "message.h"
-
-#define RETRY_PAUSE_MS		250
 
 /* The status of an answer, from the InfiniBand specification */
 #define SIDR_UNSUPPORTED	1
 #define SIDR_REJECT		2
 #define SIDR_NO_QP		3
 
-static void check_call(const struct client *client, int failed)
-{
-	if (failed)
-		client_fail_with(client, verbs_errno());
-}
-
-static struct rdma_cm_event *next_event(const struct client *client, struct rdma_cm_id *id)
+/* Returns 0 with an event for the caller to acknowledge, or an error. */
+static int next_event(const struct client *client, struct rdma_cm_id *id,
+		      struct rdma_cm_event **event)
 {
 	struct pollfd wait = { .fd = id->channel->fd, .events = POLLIN };
-	struct rdma_cm_event *event;
-	int ready;
+	int ret;
 
 	do {
-		ready = poll(&wait, 1, client_time_left(client));
-	} while (ready < 0 && errno == EINTR);
-	if (!ready)
-		client_fail_with(client, -ETIMEDOUT);
-	check_call(client, ready < 0);
-	check_call(client, rdma_get_cm_event(id->channel, &event));
+		ret = poll(&wait, 1, time_until(client->deadline_ms));
+	} while (ret < 0 && errno == EINTR);
+	if (!ret)
+		return -ETIMEDOUT;
+	if (ret < 0 || rdma_get_cm_event(id->channel, event))
+		return verbs_errno();
 
-	if (event->event == RDMA_CM_EVENT_DEVICE_REMOVAL)
+	if ((*event)->event == RDMA_CM_EVENT_DEVICE_REMOVAL)
 		client_fail(client, "the RDMA device was removed");
-	if (event->status < 0)
-		client_fail_with(client, event->status);
-	return event;
+	ret = (*event)->status;
+	if (ret >= 0)
+		return 0;
+	rdma_ack_cm_event(*event);
+	return ret;
 }
 
-static struct rdma_cm_id *resolve(const struct client *client, struct rdma_event_channel *channel)
+static int finish_step(const struct client *client, struct rdma_cm_id *id, int failed)
 {
-	const struct options *options = client->options;
+	struct rdma_cm_event *event = NULL;
+	int ret = failed ? verbs_errno() : next_event(client, id, &event);
+
+	if (!ret)
+		rdma_ack_cm_event(event);
+	return ret;
+}
+
+static int resolve(const struct client *client, struct rdma_cm_id *id)
+{
 	struct sockaddr_storage source, destination;
+	bool has_source = !cmf_address_to_sockaddr(&client->source, &source);
+	int timeout = time_until(client->deadline_ms) ?: 1, ret;
 	struct cmf_address host = client->host;
-	int timeout = client_time_left(client) + 1;
-	bool has_source = !cmf_address_to_sockaddr(&options->from, &source);
-	struct rdma_cm_id *id;
+	uint8_t tos = client->options->tos;
 
-	host.port = htobe16((uint16_t)options->listen.service_id);
+	host.port = htobe16((uint16_t)client->options->listen.service_id);
 	cmf_address_to_sockaddr(&host, &destination);
-	check_call(client, rdma_create_id(channel, &id, NULL, RDMA_PS_UDP));
-	check_call(client, rdma_resolve_addr(id, has_source ? (struct sockaddr *)&source : NULL,
-					     (struct sockaddr *)&destination, timeout));
-	rdma_ack_cm_event(next_event(client, id));
-	check_call(client, rdma_resolve_route(id, timeout));
-	rdma_ack_cm_event(next_event(client, id));
-	return id;
-}
-
-/* Returns the answer, which names its ID. */
-static struct rdma_cm_event *ask(const struct client *client, struct rdma_event_channel *channel)
-{
-	struct rdma_conn_param request = {
-		.private_data = request_data(client->options),
-		.private_data_len = client->options->data_len,
-	};
-
-	for (;;) {
-		struct rdma_cm_id *id = resolve(client, channel);
-		struct rdma_cm_event *answer;
-
-		check_call(client, rdma_connect(id, &request));
-		answer = next_event(client, id);
-		if (answer->status != SIDR_UNSUPPORTED || !(client->options->given & OPT_RETRY) ||
-		    client_time_left(client) < 2 * RETRY_PAUSE_MS)
-			return answer;
-		rdma_ack_cm_event(answer);
-		rdma_destroy_id(id);
-		poll(NULL, 0, RETRY_PAUSE_MS);
-	}
+	if (tos && rdma_set_option(id, RDMA_OPTION_ID, RDMA_OPTION_ID_TOS, &tos, sizeof(tos)))
+		return verbs_errno();
+	ret = rdma_resolve_addr(id, has_source ? (struct sockaddr *)&source : NULL,
+				(struct sockaddr *)&destination, timeout);
+	ret = finish_step(client, id, ret);
+	return ret ?: client_path_error(finish_step(client, id, rdma_resolve_route(id, timeout)));
 }
 
 /* The reject reason that means the same, so that scripts need know only those. */
@@ -104,6 +84,25 @@ static unsigned int as_reason(int status)
 	default:
 		return unsupported_request;
 	}
+}
+
+static int ask(struct client *client, struct rdma_cm_id *id, struct rdma_cm_event **answer)
+{
+	struct cmf_message *message = &client->rejection.message;
+	struct rdma_conn_param request = {
+		.private_data = request_data(client->options),
+		.private_data_len = client->options->data_len,
+	};
+	int ret = rdma_connect(id, &request) ? verbs_errno() : next_event(client, id, answer);
+
+	if (ret || (*answer)->event == RDMA_CM_EVENT_ESTABLISHED)
+		return ret;
+	client->rejection.reason = as_reason((*answer)->status);
+	message->data_len = MIN((*answer)->param.ud.private_data_len, sizeof(message->data));
+	if (message->data_len)
+		memcpy(message->data, (*answer)->param.ud.private_data, message->data_len);
+	rdma_ack_cm_event(*answer);
+	return ERROR_REJECTED;
 }
 
 static void check_message_fits(const struct client *client, const struct rdma_cm_id *id)
@@ -135,27 +134,34 @@ static void exchange(struct client *client, struct rdma_cm_id *id, struct rdma_u
 		client_fail(client, "the RDMA device or its address was removed");
 }
 
-void connect_datagram(struct client *client)
+int connect_datagram(struct client *client)
 {
-	struct rdma_event_channel *channel = rdma_create_event_channel();
-	struct rdma_cm_event *answer;
+	static struct rdma_event_channel *channel;
+	struct rdma_cm_event *answer = NULL;
 	struct rdma_ud_param *server;
+	struct rdma_cm_id *id;
 	int ret;
 
-	if (!channel && local_devices()[0])
+	if (!channel)
+		channel = rdma_create_event_channel();
+	if (!channel && has_devices())
 		client_fail(client, "--udp needs rdma_cm; as root, run 'modprobe rdma_ucm'");
 	if (!channel)
-		client_fail_with(client, -ENODEV);
+		return -ENODEV;
+	if (rdma_create_id(channel, &id, NULL, RDMA_PS_UDP))
+		return verbs_errno();
+	ret = resolve(client, id) ?: ask(client, id, &answer);
+	if (ret) {
+		rdma_destroy_id(id);
+		return ret;
+	}
 
-	answer = ask(client, channel);
 	server = &answer->param.ud;
-	if (answer->event != RDMA_CM_EVENT_ESTABLISHED)
-		client_fail_rejected(client, as_reason(answer->status), server->private_data,
-				     server->private_data_len);
-	ret = adapter_attach(&client->adapter, answer->id->verbs);
+	ret = adapter_attach(&client->adapter, id->verbs);
 	if (ret)
 		client_fail(client, verbs_error_text(ret));
 	client_report_reply(client, server->private_data, server->private_data_len);
 	if (client->options->message)
-		exchange(client, answer->id, server);
+		exchange(client, id, server);
+	return 0;
 }

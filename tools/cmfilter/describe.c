@@ -1,12 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 #include <arpa/inet.h>
 #include <inttypes.h>
+#include <net/if.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 
 #include "address_kind.h"
 #include "describe.h"
+#include "devices.h"
 #include "names.h"
 #include "output.h"
 #include "util.h"
@@ -15,29 +17,10 @@
 struct filter_text {
 	char text[2048];
 	size_t len;
+	/* The name of the place's interface, or else its number; empty for none */
+	char interface[IF_NAMESIZE];
+	bool said_interface;
 };
-
-struct ibv_device **local_devices(void)
-{
-	static struct ibv_device *none[1];
-	static struct ibv_device **devices;
-
-	if (!devices)
-		devices = ibv_get_device_list(NULL);
-	return devices ? devices : none;
-}
-
-const char *device_name(uint32_t device)
-{
-	static char name[sizeof("#4294967295")];
-
-	for (struct ibv_device **entry = local_devices(); *entry; entry++)
-		if ((uint32_t)ibv_get_device_index(*entry) == device)
-			return ibv_get_device_name(*entry);
-	/* It has been removed. */
-	snprintf(name, sizeof(name), "#%u", device);
-	return name;
-}
 
 static void __printf(2, 3) append(struct filter_text *to, const char *format, ...)
 {
@@ -65,6 +48,10 @@ static void append_address(struct filter_text *to, const struct cmf_filter *filt
 		return;
 	append(to, " --%s %s", side == CMF_SIDE_LOCAL ? "addr" : "from",
 	       cmf_format_address(&address, text));
+	if (*to->interface && is_link_local(&address)) {
+		append(to, "%%%s", to->interface);
+		to->said_interface = true;
+	}
 	if (bits != (address.family == AF_INET ? 32 : 128) || is_wildcard(&address))
 		append(to, "/%u", bits);
 	cmf_filter_add_address(said, side, &address, bits);
@@ -84,20 +71,35 @@ static void append_header(struct filter_text *to, const struct cmf_filter *filte
 			       filter->mask[i]);
 }
 
-const char *describe_filter(const struct cmf_filter *filter, uint64_t service_id)
+const char *filter_options(const struct cmf_filter *filter, const struct cmf_place *place,
+			   uint64_t service_id)
 {
 	static struct filter_text words;
 	char field[CMF_FIELD_SIZE];
 	size_t offset = 0;
 
-	words.len = 0;
+	words = (struct filter_text){};
+	if (place->interface && !if_indextoname(place->interface, words.interface))
+		snprintf(words.interface, sizeof(words.interface), "%u", place->interface);
 	while (cmf_format_field(filter, service_id, &offset, field) > 0)
 		append(&words, " --match %s", field);
 	if (cmf_data_offset(service_id))
 		append_header(&words, filter);
+	/* A program can name an interface without an address, which no option can. */
+	if (place->interface && !words.said_interface)
+		append(&words, " interface=%s", words.interface);
 	if (filter->flags & CMF_FILTER_DEVICE)
-		append(&words, " --dev %s", device_name(filter->device));
+		append(&words, " --dev %s",
+		       *place->device_name ? place->device_name : device_name(filter->device));
+	if (place->port_num)
+		append(&words, "/%u", place->port_num);
 	return words.len ? words.text + 1 : "catch-all";
+}
+
+void put_filter(const struct cmf_filter *filter, const struct cmf_place *place,
+		uint64_t service_id)
+{
+	put_string("filter", filter_options(filter, place, service_id));
 }
 
 void put_service(uint64_t service_id)

@@ -5,15 +5,15 @@
 
 #include <cmfilter.h>
 
-/* The RDMA devices when first asked for, ending with NULL */
-struct ibv_device **local_devices(void);
-
-const char *device_name(uint32_t device);
 /* The options that make the filter, or "catch-all" */
-const char *describe_filter(const struct cmf_filter *filter, uint64_t service_id);
+const char *filter_options(const struct cmf_filter *filter, const struct cmf_place *place,
+			   uint64_t service_id);
+#define describe_filter(filter, id) filter_options(filter, &(struct cmf_place){}, id)
 
 /* Values for the current object of output.h */
 void put_service(uint64_t service_id);
+void put_filter(const struct cmf_filter *filter, const struct cmf_place *place,
+		uint64_t service_id);
 void put_peer(const struct cmf_address *address, const uint8_t gid[16]);
 void put_rejection(unsigned int reason, const void *data, size_t len);
 void put_member(const struct cmf_member_info *member);

@@ -22,7 +22,7 @@ static const struct syntax syntax = {
 		"  --data FIELD       the request has this field; may be repeated\n"
 		"  --addr IP          it is sent to this address (ports only)\n"
 		"  --from IP          it comes from this address (ports only)\n"
-		"  --dev NAME         it arrives on this RDMA device (default: the first)\n"
+		"  --dev NAME[/PORT]  it arrives on this RDMA device (default: the first)\n"
 		HELP_COMMON HELP_SERVICE HELP_FIELD,
 	.options = OPT_SERVICE | OPT_DATA | OPT_ADDR | OPT_FROM | OPT_DEV,
 	.describes_request = true,
@@ -64,6 +64,8 @@ static uint32_t choose_device(int module, const struct options *options)
 	struct cmf_cursor cursor = {};
 	int ret = cmf_list_devices(module, service_id, &cursor, &first, 1);
 
+	if (*options->listen.place.device_name)
+		fail("%s is absent, so no request can arrive on it", options->device_name);
 	if (ret < 0)
 		fail_to_explain(service_id, ret);
 	if (!ret)
@@ -71,9 +73,10 @@ static uint32_t choose_device(int module, const struct options *options)
 	return options->given & OPT_DEV ? options->listen.filter.device : first.device;
 }
 
-static bool is_catch_all(const struct cmf_filter *filter)
+static bool is_catch_all(const struct cmf_member_info *member)
 {
-	return !filter->flags && !unpadded_len(filter->mask, sizeof(filter->mask));
+	return !member->filter.flags && !member->place.interface &&
+	       !unpadded_len(member->filter.mask, sizeof(member->filter.mask));
 }
 
 static void put_outcome(const struct cmf_member_info *member)
@@ -95,6 +98,7 @@ int cmd_explain(int argc, char **argv)
 	build_data(request.data, &options);
 	module = must_open_module();
 	request.device = choose_device(module, &options);
+	request.member.place = options.listen.place;
 	ret = cmf_explain(module, &request);
 	if (ret && ret != -ENOENT)
 		fail_to_explain(request.service_id, ret);
@@ -106,10 +110,12 @@ int cmd_explain(int argc, char **argv)
 	} else {
 		put_outcome(&request.member);
 		put_member(&request.member);
-		put_string("filter", describe_filter(&request.member.filter, request.service_id));
+		put_filter(&request.member.filter, &request.member.place, request.service_id);
 	}
-	if (ret || is_catch_all(&request.member.filter))
+	if (ret || is_catch_all(&request.member)) {
+		request.member.place = options.listen.place;
 		show_nearest(module, &request);
+	}
 	end_object();
 	return ret ? EXIT_FAILURE : EXIT_SUCCESS;
 }

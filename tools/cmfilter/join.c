@@ -31,7 +31,7 @@ static void __noreturn fail_overlap(int module, const struct cmf_listen_args *ar
 
 	if (cmf_list_members(module, args->service_id, &cursor, &other, 1) == 1 &&
 	    other.member == args->member)
-		filter = describe_filter(&other.filter, args->service_id);
+		filter = filter_options(&other.filter, &other.place, args->service_id);
 	fail("cannot %s %s: %s has %s, which one request could match too; %s", action,
 	     describe_service(args->service_id), describe_process(args->pid), filter,
 	     "add its fields to this filter, or make the two differ in a byte that both match");
@@ -84,7 +84,11 @@ static int check_joined(int fd, const struct cmf_listen_args *args, const char *
 {
 	if (fd < 0)
 		fail_to_join(args, action, fd);
-	warn_about_devices(fd, args->service_id);
+	if (*args->place.device_name)
+		warning("%s is absent, so no request can arrive until it returns",
+			args->place.device_name);
+	else
+		warn_about_devices(fd, args->service_id);
 	return fd;
 }
 

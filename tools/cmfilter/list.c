@@ -8,6 +8,7 @@
 
 #include "commands.h"
 #include "describe.h"
+#include "devices.h"
 #include "error_text.h"
 #include "join.h"
 #include "message.h"
@@ -81,11 +82,13 @@ static void show_member(const struct cmf_member_info *member, uint64_t service_i
 	put_number("matched", member->matched);
 	put_number("taken", member->taken);
 	put_number("dropped", member->dropped);
-	put_string("filter", describe_filter(&member->filter, service_id));
+	put_filter(&member->filter, &member->place, service_id);
 	/* The table is wide enough without these. */
 	if (is_json()) {
 		put_number("queue", member->queue);
 		put_number("parked", member->flags & CMF_MEMBER_PARKED ? member->waiting : 0);
+		if (member->place.interface)
+			put_number("interface", member->place.interface);
 		if (member->flags & CMF_MEMBER_HOLDER)
 			put_number("hold_ms", member->hold_ms);
 		if (member->flags & CMF_MEMBER_GROUP)

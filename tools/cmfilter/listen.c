@@ -46,23 +46,22 @@ static void check_reply(const struct options *options)
 
 int cmd_listen(int argc, char **argv)
 {
-	static const int stop_signals[] = { SIGINT, SIGTERM, 0 };
 	struct options options;
 	struct cmf_listen_args *args = &options.listen;
-	int signals, listener;
+	int listener;
 
 	parse_options(&options, &syntax, argc, argv);
 	check_reply(&options);
 	raise_descriptor_limit();
-	signals = catch_signals(stop_signals, NULL);
+	exit_on_stop_signals();
 	listener = must_listen(args, O_NONBLOCK);
 
 	begin_event("listening");
 	put_service(args->service_id);
-	put_string("filter", describe_filter(&args->filter, args->service_id));
+	put_filter(&args->filter, &args->place, args->service_id);
 	end_object();
 	notify_ready();
 
-	serve(&options, listener, signals);
+	serve(&options, listener);
 	return EXIT_SUCCESS;
 }

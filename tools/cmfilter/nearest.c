@@ -18,6 +18,7 @@
 struct miss {
 	struct cmf_member_info member;
 	bool wrong_device;
+	bool wrong_scope;
 	bool wrong_family;
 	bool wrong_from;
 	bool wrong_addr;
@@ -93,17 +94,20 @@ static struct miss measure(const struct cmf_member_info *member,
 	const unsigned int byte_weight = 8 * CMF_MATCH_SIZE;
 	size_t header = cmf_data_offset(request->service_id);
 	const struct cmf_filter *filter = &member->filter;
+	const struct cmf_place *place = &member->place, *arrival = &request->member.place;
 	const uint8_t *data = request->data;
 	struct miss miss = { .member = *member };
 
 	miss.wrong_device = filter->flags & CMF_FILTER_DEVICE && filter->device != request->device;
+	miss.wrong_device |= place->port_num && place->port_num != (arrival->port_num ?: 1);
+	miss.wrong_scope = place->interface && place->interface != arrival->interface;
 	if (header) {
 		miss.wrong_family = differs(filter, data, 0, SOURCE_OFFSET);
 		miss.wrong_from = differs(filter, data, SOURCE_OFFSET, DESTINATION_OFFSET);
 		miss.wrong_addr = differs(filter, data, DESTINATION_OFFSET, header);
 	}
-	miss.distance = byte_weight *
-			(miss.wrong_device + miss.wrong_family + miss.wrong_from + miss.wrong_addr);
+	miss.distance = byte_weight * (miss.wrong_device + miss.wrong_scope + miss.wrong_family +
+				       miss.wrong_from + miss.wrong_addr);
 
 	/* Among many ranks, the one in the other byte order is the likeliest to be meant. */
 	check_byte_order(&miss, data, header);
@@ -179,9 +183,10 @@ static void show_miss(const struct miss *miss, const struct cmf_explain_args *re
 {
 	begin_object("nearest");
 	put_member(&miss->member);
-	put_string("filter", describe_filter(&miss->member.filter, request->service_id));
+	put_filter(&miss->member.filter, &miss->member.place, request->service_id);
 	begin_list("differs");
 	show_part(miss->wrong_device, "dev");
+	show_part(miss->wrong_scope, "scope");
 	show_part(miss->wrong_family, "family");
 	show_part(miss->wrong_from, "from");
 	show_part(miss->wrong_addr, "addr");

@@ -5,7 +5,7 @@
 
 #include <cmfilter.h>
 
-/* Puts the list "nearest" into the current object of output.h. */
+/* Puts the list "nearest" into the current object of output.h. @request is as it was asked. */
 void show_nearest(int module, const struct cmf_explain_args *request);
 
 #endif

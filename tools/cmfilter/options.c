@@ -1,5 +1,4 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
-#include <errno.h>
 #include <getopt.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -11,84 +10,87 @@
 #include "output.h"
 #include "values.h"
 
-static const struct option known_options[] = {
-	{ "port", required_argument, NULL, OPT_PORT },
-	{ "udp", no_argument, NULL, OPT_UDP },
-	{ "job", required_argument, NULL, OPT_JOB },
-	{ "sid", required_argument, NULL, OPT_SID },
-	{ "match", required_argument, NULL, OPT_MATCH },
-	{ "addr", required_argument, NULL, OPT_ADDR },
-	{ "from", required_argument, NULL, OPT_FROM },
-	{ "dev", required_argument, NULL, OPT_DEV },
-	{ "data", required_argument, NULL, OPT_DATA },
-	{ "share", no_argument, NULL, OPT_SHARE },
-	{ "backlog", required_argument, NULL, OPT_BACKLOG },
-	{ "reply", required_argument, NULL, OPT_REPLY },
-	{ "reject", no_argument, NULL, OPT_REJECT },
-	{ "count", required_argument, NULL, OPT_COUNT },
-	{ "quiet", no_argument, NULL, OPT_QUIET },
-	{ "message", required_argument, NULL, OPT_MESSAGE },
-	{ "timeout", required_argument, NULL, OPT_TIMEOUT },
-	{ "retry", no_argument, NULL, OPT_RETRY },
-	{ "for", required_argument, NULL, OPT_FOR },
-	{ "group", required_argument, NULL, OPT_GROUP },
-	{ "pin", no_argument, NULL, OPT_PIN },
-	{ "json", no_argument, NULL, OPT_JSON },
-	{ "help", no_argument, NULL, OPT_HELP },
-	{}
+/* What getopt_long() returns for the first option of the table, clear of any letter */
+#define FIRST_CODE 256
+
+static const struct known_option {
+	uint64_t bit;
+	const char *name;
+	bool has_value;
+} known_options[] = {
+	{ OPT_PORT, "port", true },		{ OPT_UDP, "udp", false },
+	{ OPT_JOB, "job", true },		{ OPT_SID, "sid", true },
+	{ OPT_MATCH, "match", true },		{ OPT_ADDR, "addr", true },
+	{ OPT_FROM, "from", true },		{ OPT_DEV, "dev", true },
+	{ OPT_DATA, "data", true },		{ OPT_SHARE, "share", false },
+	{ OPT_BACKLOG, "backlog", true },	{ OPT_REPLY, "reply", true },
+	{ OPT_REJECT, "reject", false },	{ OPT_COUNT, "count", true },
+	{ OPT_QUIET, "quiet", false },		{ OPT_MESSAGE, "message", true },
+	{ OPT_TIMEOUT, "timeout", true },	{ OPT_RETRY, "retry", false },
+	{ OPT_TOS, "tos", true },		{ OPT_FOR, "for", true },
+	{ OPT_GROUP, "group", true },		{ OPT_PIN, "pin", false },
+	{ OPT_JSON, "json", false },		{ OPT_HELP, "help", false },
 };
 
 /* An option as it was typed. What a field means depends on the service, which may follow it. */
 struct setting {
-	const struct option *option;
+	const struct known_option *option;
 	const char *text;
 };
 
-static void __noreturn fail_unknown(int bit, char **argv)
+static void __noreturn fail_unknown(int code, char **argv)
 {
 	const char *word = argv[optind - 1];
 
-	if (bit == ':')
+	if (code == ':')
 		fail_usage("%s needs a value; see 'cmfilter %s --help'", word, argv[0]);
-	if (optopt >= OPT_PORT)
+	if (optopt >= FIRST_CODE)
 		fail_usage("'%s': that option takes no value", word);
 	if (optopt)
 		fail_usage("unknown option '-%c'; see 'cmfilter %s --help'", optopt, argv[0]);
 	fail_usage("unknown option '%s'; see 'cmfilter %s --help'", word, argv[0]);
 }
 
-static void __noreturn fail_misplaced(const struct option *option, const struct syntax *syntax,
-				      const char *command)
+static void __noreturn fail_misplaced(const struct known_option *option,
+				      const struct syntax *syntax, const char *command)
 {
-	if (option->val == OPT_MATCH && syntax->options & OPT_DATA)
+	if (option->bit == OPT_MATCH && syntax->options & OPT_DATA)
 		fail_usage("%s takes no --match; a request's bytes are given with --data", command);
-	if (option->val == OPT_DATA && syntax->options & OPT_MATCH)
+	if (option->bit == OPT_DATA && syntax->options & OPT_MATCH)
 		fail_usage("%s takes no --data; a filter's bytes are given with --match", command);
 	fail_usage("%s takes no --%s; see 'cmfilter %s --help'", command, option->name, command);
 }
 
 /* Fills @settings, which ends with an empty one, and returns their bits. */
-static unsigned int collect(struct setting *settings, const struct syntax *syntax, int argc,
-			    char **argv)
+static uint64_t collect(struct setting *settings, const struct syntax *syntax, int argc,
+			char **argv)
 {
 	const char *letters = syntax->takes_command ? "+:h" : ":h";
-	unsigned int given = 0;
-	int bit, index;
+	struct option table[ARRAY_SIZE(known_options) + 1] = {};
+	uint64_t given = 0;
+	int code;
 
-	while ((bit = getopt_long(argc, argv, letters, known_options, &index)) != -1) {
-		if (bit == OPT_HELP || bit == 'h') {
+	for (int i = 0; i < (int)ARRAY_SIZE(known_options); i++)
+		table[i] = (struct option){ known_options[i].name, known_options[i].has_value,
+					    NULL, FIRST_CODE + i };
+
+	while ((code = getopt_long(argc, argv, letters, table, NULL)) != -1) {
+		const struct known_option *option;
+
+		if (code < FIRST_CODE && code != 'h')
+			fail_unknown(code, argv);
+		option = code == 'h' ? NULL : &known_options[code - FIRST_CODE];
+		if (!option || option->bit == OPT_HELP) {
 			fputs(syntax->help, stdout);
 			flush_output();
 			exit(EXIT_SUCCESS);
 		}
-		if (bit < OPT_PORT)
-			fail_unknown(bit, argv);
-		if (!(bit & (syntax->options | OPT_JSON)))
-			fail_misplaced(&known_options[index], syntax, argv[0]);
-		if (known_options[index].has_arg && bit & given & ~(OPT_MATCH | OPT_DATA))
-			fail_usage("--%s is given twice; keep one", known_options[index].name);
-		given |= bit;
-		*settings++ = (struct setting){ &known_options[index], optarg };
+		if (!(option->bit & (syntax->options | OPT_JSON)))
+			fail_misplaced(option, syntax, argv[0]);
+		if (option->has_value && option->bit & given & ~(OPT_MATCH | OPT_DATA))
+			fail_usage("--%s is given twice; keep one", option->name);
+		given |= option->bit;
+		*settings++ = (struct setting){ option, optarg };
 	}
 	return given;
 }
@@ -107,10 +109,10 @@ static void check_operands(char **operands, const struct syntax *syntax, const c
 		fail_usage("unexpected argument '%s'; see 'cmfilter %s --help'", excess, command);
 }
 
-static void check_service_options(unsigned int given, const struct syntax *syntax,
+static void check_service_options(uint64_t given, const struct syntax *syntax,
 				  const char *command)
 {
-	int services = __builtin_popcount(given & (OPT_PORT | OPT_JOB | OPT_SID));
+	int services = __builtin_popcountll(given & (OPT_PORT | OPT_JOB | OPT_SID));
 
 	if (services > 1)
 		fail_usage("give only one of --port, --job and --sid");
@@ -142,7 +144,7 @@ static void set_service(struct options *options, const struct syntax *syntax,
 	const char *text = setting->text;
 	uint16_t port;
 
-	switch (setting->option->val) {
+	switch (setting->option->bit) {
 	case OPT_PORT:
 		port = number_value("port", text, 1, UINT16_MAX);
 		listen->service_id = options->given & OPT_UDP ? cmf_udp_service(port) :
@@ -168,7 +170,7 @@ static void add_field(struct cmf_filter *filter, uint64_t service_id, const stru
 static void set_address(struct options *options, const struct syntax *syntax,
 			const struct setting *setting)
 {
-	enum cmf_side side = setting->option->val == OPT_ADDR ? CMF_SIDE_LOCAL : CMF_SIDE_PEER;
+	enum cmf_side side = setting->option->bit == OPT_ADDR ? CMF_SIDE_LOCAL : CMF_SIDE_PEER;
 	struct cmf_address *address = side == CMF_SIDE_LOCAL ? &options->addr : &options->from;
 	const char *name = setting->option->name;
 	unsigned int bits = 0;
@@ -177,6 +179,8 @@ static void set_address(struct options *options, const struct syntax *syntax,
 	if (options->addr.family && options->from.family &&
 	    options->addr.family != options->from.family)
 		fail_usage("--addr and --from must both be IPv4 or both be IPv6");
+	if (cmf_place_add_address(&options->listen.place, address))
+		fail_usage("--addr and --from name different interfaces; a request has one link");
 	if (syntax->describes_request)
 		return;
 
@@ -195,7 +199,7 @@ static void apply(struct options *options, const struct syntax *syntax,
 	const char *name = setting->option->name, *text = setting->text;
 	struct cmf_listen_args *listen = &options->listen;
 
-	switch (setting->option->val) {
+	switch (setting->option->bit) {
 	case OPT_MATCH:
 		add_field(&listen->filter, listen->service_id, setting);
 		break;
@@ -207,8 +211,7 @@ static void apply(struct options *options, const struct syntax *syntax,
 		set_address(options, syntax, setting);
 		break;
 	case OPT_DEV:
-		listen->filter.flags |= CMF_FILTER_DEVICE;
-		listen->filter.device = device_value(text);
+		device_value(listen, options->device_name, text);
 		break;
 	case OPT_SHARE:
 		listen->flags |= CMF_LISTEN_SHARE;
@@ -231,6 +234,9 @@ static void apply(struct options *options, const struct syntax *syntax,
 		break;
 	case OPT_COUNT:
 		options->count = number_value(name, text, 1, UINT64_MAX);
+		break;
+	case OPT_TOS:
+		options->tos = number_value(name, text, 0, UINT8_MAX);
 		break;
 	case OPT_TIMEOUT:
 		options->timeout_ms = time_value(name, text);

@@ -7,31 +7,32 @@
 
 #include <cmfilter.h>
 
-/* Every subcommand also takes --json and --help. */
+/* Every subcommand also takes --json and --help. There is room for 64. */
 enum option_bit {
-	OPT_PORT	= 1 << 8,
-	OPT_UDP		= 1 << 9,
-	OPT_JOB		= 1 << 10,
-	OPT_SID		= 1 << 11,
-	OPT_MATCH	= 1 << 12,
-	OPT_ADDR	= 1 << 13,
-	OPT_FROM	= 1 << 14,
-	OPT_DEV		= 1 << 15,
-	OPT_DATA	= 1 << 16,
-	OPT_SHARE	= 1 << 17,
-	OPT_BACKLOG	= 1 << 18,
-	OPT_REPLY	= 1 << 19,
-	OPT_REJECT	= 1 << 20,
-	OPT_COUNT	= 1 << 21,
-	OPT_QUIET	= 1 << 22,
-	OPT_MESSAGE	= 1 << 23,
-	OPT_TIMEOUT	= 1 << 24,
-	OPT_RETRY	= 1 << 25,
-	OPT_FOR		= 1 << 26,
-	OPT_GROUP	= 1 << 27,
-	OPT_JSON	= 1 << 28,
-	OPT_HELP	= 1 << 29,
-	OPT_PIN		= 1 << 30,
+	OPT_PORT	= 1ULL << 0,
+	OPT_UDP		= 1ULL << 1,
+	OPT_JOB		= 1ULL << 2,
+	OPT_SID		= 1ULL << 3,
+	OPT_MATCH	= 1ULL << 4,
+	OPT_ADDR	= 1ULL << 5,
+	OPT_FROM	= 1ULL << 6,
+	OPT_DEV		= 1ULL << 7,
+	OPT_DATA	= 1ULL << 8,
+	OPT_SHARE	= 1ULL << 9,
+	OPT_BACKLOG	= 1ULL << 10,
+	OPT_REPLY	= 1ULL << 11,
+	OPT_REJECT	= 1ULL << 12,
+	OPT_COUNT	= 1ULL << 13,
+	OPT_QUIET	= 1ULL << 14,
+	OPT_MESSAGE	= 1ULL << 15,
+	OPT_TIMEOUT	= 1ULL << 16,
+	OPT_RETRY	= 1ULL << 17,
+	OPT_TOS		= 1ULL << 18,
+	OPT_FOR		= 1ULL << 19,
+	OPT_GROUP	= 1ULL << 20,
+	OPT_PIN		= 1ULL << 21,
+	OPT_JSON	= 1ULL << 22,
+	OPT_HELP	= 1ULL << 23,
 
 	OPT_SERVICE	= OPT_PORT | OPT_UDP | OPT_JOB | OPT_SID,
 	OPT_FILTER	= OPT_MATCH | OPT_ADDR | OPT_FROM | OPT_DEV,
@@ -40,7 +41,7 @@ enum option_bit {
 struct syntax {
 	/* The whole text of --help */
 	const char *help;
-	unsigned int options;
+	uint64_t options;
 	/* What the one operand is, if the subcommand needs one */
 	const char *operand;
 	/* The first operand and all that follows it are a command to run. */
@@ -52,9 +53,11 @@ struct syntax {
 
 struct options {
 	/* The OPT_ bits of those on the command line */
-	unsigned int given;
+	uint64_t given;
 	/* For cmf_listen() or cmf_hold(): all that the options say of service and filter */
 	struct cmf_listen_args listen;
+	/* Of --dev, without a port. @listen has the name only if the device is absent. */
+	char device_name[CMF_DEVICE_NAME_SIZE];
 	/* The --data fields, and how far they reach from the application's first byte */
 	struct cmf_filter data;
 	size_t data_len;
@@ -64,6 +67,7 @@ struct options {
 	const char *message;
 	uint64_t count;
 	uint32_t timeout_ms;
+	uint8_t tos;
 	/* The operand or the command, ending with NULL */
 	char **operands;
 };
@@ -90,7 +94,8 @@ static inline const uint8_t *request_data(const struct options *options)
 	"  --match FIELD      the private data has this field; may be repeated\n" \
 	"  --addr IP[/BITS]   the client connected to this address (ports only)\n" \
 	"  --from IP[/BITS]   the client has this address (ports only)\n" \
-	"  --dev NAME         the request arrived on this RDMA device\n"
+	"  --dev NAME[/PORT]  the request arrived on this RDMA device, or this port of it\n" \
+	"A link-local IP may name its link, as in fe80::1%eth0.\n"
 
 #define HELP_FIELD \
 	"\nFIELD is OFFSET:TYPE=VALUE[/MASK]. OFFSET counts from the application's first\n" \

@@ -59,6 +59,24 @@ void notify_ready(void)
 	unsetenv("NOTIFY_SOCKET");
 }
 
+/* Each line is flushed as it ends, and the module tells the peers. Nothing is left to do. */
+static void exit_now(int number __attribute__((unused)))
+{
+	_exit(EXIT_SUCCESS);
+}
+
+void exit_on_stop_signals(void)
+{
+	sigset_t set;
+
+	signal(SIGINT, exit_now);
+	signal(SIGTERM, exit_now);
+	sigemptyset(&set);
+	sigaddset(&set, SIGINT);
+	sigaddset(&set, SIGTERM);
+	sigprocmask(SIG_UNBLOCK, &set, NULL);
+}
+
 int catch_signals(const int *signals, sigset_t *old_mask)
 {
 	sigset_t set;

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "describe.h"
+#include "devices.h"
 #include "echo.h"
 #include "error_text.h"
 #include "message.h"
@@ -52,7 +53,6 @@ struct server {
 	bool datagrams;
 	int epoll;
 	struct source listener;
-	struct source signals;
 
 	LIST_HEAD(device_list, device) devices;
 	uint64_t taken;
@@ -60,7 +60,6 @@ struct server {
 	bool paused;
 	bool has_warned_of_pause;
 	bool has_removed_devices;
-	bool stopped;
 };
 
 /* A source is forgotten when its descriptor is closed. */
@@ -276,11 +275,6 @@ static void on_request(struct server *server, struct source *listener)
 	}
 }
 
-static void on_signal(struct server *server, struct source *source __attribute__((unused)))
-{
-	server->stopped = true;
-}
-
 /* Returns how many sources were ready. */
 static int run_round(struct server *server, int timeout_ms)
 {
@@ -307,7 +301,7 @@ static int run_round(struct server *server, int timeout_ms)
 	return count;
 }
 
-void serve(const struct options *options, int listener, int signals)
+void serve(const struct options *options, int listener)
 {
 	struct server server = {
 		.options = options,
@@ -316,17 +310,15 @@ void serve(const struct options *options, int listener, int signals)
 		.datagrams = is_datagram_service(options->listen.service_id),
 		.epoll = epoll_create1(EPOLL_CLOEXEC),
 		.listener = { on_request, listener },
-		.signals = { on_signal, signals },
 	};
 	bool lingers = server.datagrams && !(options->given & OPT_REJECT);
 
 	if (server.epoll < 0)
 		fail("cannot wait for events: %s", verbs_error_text(-errno));
 	must_watch(&server, &server.listener);
-	must_watch(&server, &server.signals);
 
-	while (!server.stopped && (server.listener.fd >= 0 || server.sessions))
+	while (server.listener.fd >= 0 || server.sessions)
 		run_round(&server, server.paused ? PAUSE_MS : -1);
-	while (!server.stopped && lingers)
+	while (lingers)
 		lingers = run_round(&server, DATAGRAM_LINGER_MS);
 }

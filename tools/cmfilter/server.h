@@ -5,7 +5,7 @@
 
 #include "options.h"
 
-/* Returns after --count requests, or once @signals is readable. Takes over @listener. */
-void serve(const struct options *options, int listener, int signals);
+/* Returns after --count requests. Takes over @listener. */
+void serve(const struct options *options, int listener);
 
 #endif

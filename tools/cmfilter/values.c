@@ -2,14 +2,18 @@
 #include <errno.h>
 #include <grp.h>
 #include <inttypes.h>
+#include <net/if.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "address_kind.h"
-#include "describe.h"
+#include "devices.h"
 #include "error_text.h"
 #include "message.h"
 #include "values.h"
+
+#define BLANKS " \t\r\n"
 
 uint64_t number_value(const char *option, const char *text, uint64_t min, uint64_t max)
 {
@@ -35,10 +39,10 @@ static unsigned int read_unit(const char **text)
 		{ "ms", 1 }, { "msec", 1 }, { "s", 1000 }, { "sec", 1000 },
 		{ "m", 60000 }, { "min", 60000 }, { "h", 3600000 },
 	};
-	const char *name = *text + strspn(*text, " ");
-	size_t len = strcspn(name, "0123456789. ");
+	const char *name = *text + strspn(*text, BLANKS);
+	size_t len = strcspn(name, "0123456789." BLANKS);
 
-	*text = name + len + strspn(name + len, " ");
+	*text = name + len + strspn(name + len, BLANKS);
 	/* A number at the end counts seconds. */
 	if (!*name)
 		return 1000;
@@ -50,7 +54,7 @@ static unsigned int read_unit(const char **text)
 
 uint32_t time_value(const char *option, const char *text)
 {
-	const char *rest = text + strspn(text, " ");
+	const char *rest = text + strspn(text, BLANKS);
 	double ms = 0;
 
 	do {
@@ -78,16 +82,24 @@ uint32_t time_value(const char *option, const char *text)
 static const char *address_problem(int error)
 {
 	if (error == -ERANGE)
-		return "has a prefix longer than the address";
+		return "has a prefix longer than the address, or below 96 after ::ffff:";
 	if (error == -ENODEV)
 		return "names an interface that does not exist; see 'ip link'";
 	return "is not an IP address; write it like 192.0.2.1 or 2001:db8::1, without a port";
 }
 
+/* The library takes any number as a scope. */
+static int check_scope(const struct cmf_address *address)
+{
+	char name[IF_NAMESIZE];
+
+	return address->scope_id && !if_indextoname(address->scope_id, name) ? -ENODEV : 0;
+}
+
 struct cmf_address address_value(const char *option, const char *text, unsigned int *prefix_bits)
 {
 	struct cmf_address address;
-	int ret = cmf_parse_address(&address, prefix_bits, text);
+	int ret = cmf_parse_address(&address, prefix_bits, text) ?: check_scope(&address);
 
 	if (!strcasecmp(text, "localhost") || (!ret && is_loopback(&address)))
 		fail_usage("--%s '%s' is %s", option, text, error_text(-EADDRNOTAVAIL));
@@ -98,36 +110,75 @@ struct cmf_address address_value(const char *option, const char *text, unsigned 
 	return address;
 }
 
-struct cmf_address host_value(const char *text)
+/* Completes the scope of @host, and returns why it cannot be reached from @from, or NULL. */
+static const char *host_problem(struct cmf_address *host, const struct cmf_address *from)
 {
-	struct cmf_address address;
-	int ret = cmf_lookup_host(&address, text);
-
-	if (!strcasecmp(text, "localhost") ||
-	    (!ret && (is_loopback(&address) || is_wildcard(&address))))
-		fail("'%s' is %s", text, error_text(-EADDRNOTAVAIL));
-	if (ret == -ENOENT)
-		fail("unknown host '%s'; check the name, or give its IP address", text);
-	if (ret == -EAGAIN || ret == -ENOMEM)
-		fail("cannot look up host '%s' now; try again, or give its IP address", text);
-	if (ret)
-		fail_usage("host '%s' %s", text, address_problem(ret));
-	if (is_link_local(&address) && !address.scope_id)
-		fail_usage("host '%s' is link-local; add its interface, as in fe80::1%%eth0", text);
-	return address;
+	if (from->family && from->family != host->family)
+		return "and --from must both be IPv4 or both be IPv6";
+	if (!is_link_local(host))
+		return NULL;
+	if (!host->scope_id)
+		host->scope_id = from->scope_id;
+	if (!host->scope_id)
+		return "is link-local; add its interface, as in fe80::1%eth0";
+	if (from->scope_id && from->scope_id != host->scope_id)
+		return "and --from name different interfaces; a request has one link";
+	return check_scope(host) ? address_problem(-ENODEV) : NULL;
 }
 
-uint32_t device_value(const char *text)
+int host_value(struct cmf_address hosts[MAX_HOST_ADDRESSES], const char *text,
+	       const struct cmf_address *from)
 {
-	struct ibv_device **device = local_devices();
+	int count = cmf_lookup_addresses(hosts, MAX_HOST_ADDRESSES, text), usable = 0;
+	const char *problem = NULL;
 
-	if (!*device)
-		fail("--dev '%s': there is no RDMA device yet; see 'rdma link'", text);
-	for (; *device; device++)
-		if (!strcmp(ibv_get_device_name(*device), text))
-			return ibv_get_device_index(*device);
-	fail("--dev '%s': no RDMA device has that name; 'rdma link' lists them, such as %s",
-	     text, ibv_get_device_name(local_devices()[0]));
+	if (!strcasecmp(text, "localhost") ||
+	    (count > 0 && (is_loopback(&hosts[0]) || is_wildcard(&hosts[0]))))
+		fail("'%s' is %s", text, error_text(-EADDRNOTAVAIL));
+	if (count == -ENOENT)
+		fail("unknown host '%s'; check the name, or give its IP address", text);
+	if (count == -EAGAIN || count == -ENOMEM)
+		fail("cannot look up host '%s' now; try again, or give its IP address", text);
+
+	for (int i = 0; i < count; i++) {
+		problem = host_problem(&hosts[i], from);
+		if (!problem)
+			hosts[usable++] = hosts[i];
+	}
+	if (!usable)
+		fail_usage("host '%s' %s", text, problem ?: address_problem(count));
+	return usable;
+}
+
+void device_value(struct cmf_listen_args *args, char name[CMF_DEVICE_NAME_SIZE], const char *text)
+{
+	const char *start = text + strspn(text, BLANKS);
+	int len = (int)strcspn(start, "/" BLANKS);
+	const char *rest = start + len + strspn(start + len, BLANKS);
+	struct ibv_device *device;
+	uint64_t port = 0;
+
+	if (!len || len >= CMF_DEVICE_NAME_SIZE ||
+	    (*rest && (*rest != '/' || cmf_parse_number(&port, rest + 1, UINT8_MAX) || !port)))
+		fail_usage("--dev '%s' is not a device; write it like rxe0, or rxe0/1 for a port",
+			   text);
+	snprintf(name, CMF_DEVICE_NAME_SIZE, "%.*s", len, start);
+	args->filter.flags |= CMF_FILTER_DEVICE;
+
+	/* A name needs a newer module than an index does, so it is only for an absent device. */
+	device = find_device_by_name(name);
+	if (!device) {
+		memcpy(args->place.device_name, name, len);
+		args->place.port_num = port;
+		check_device_is_awaited(&args->place);
+		return;
+	}
+	if (port && !device_has_port(device, port))
+		fail("--dev '%s': the device has no port %" PRIu64 "; see 'rdma link'", name, port);
+	args->filter.device = ibv_get_device_index(device);
+	/* A device's only port is the device. */
+	if (device_has_port(device, 2))
+		args->place.port_num = port;
 }
 
 uint32_t group_value(const char *text)

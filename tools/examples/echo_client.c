@@ -4,10 +4,12 @@
 #include <poll.h>
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 #include <cmfilter.h>
 
 #define MESSAGE_MAX	4096
+#define ADDRESSES_MAX	8
 #define TIMEOUT_MS	30000
 
 static struct {
@@ -77,6 +79,29 @@ static size_t exchange(int conn, struct ibv_qp *qp, size_t len)
 	return done.byte_len;
 }
 
+/* Of the host's addresses, takes the first that an RDMA device leads to. */
+static int resolve(struct cmf_resolve_args *args, const char *host)
+{
+	struct cmf_address addresses[ADDRESSES_MAX];
+	int count = cmf_lookup_addresses(addresses, ADDRESSES_MAX, host), conn = 0;
+	struct cmf_event event;
+
+	if (count < 0)
+		errx(1, "cannot find the host");
+	for (int i = 0; i < count; i++) {
+		args->destination = addresses[i];
+		conn = cmf_resolve(args, 0);
+		if (conn < 0)
+			continue;
+		check(cmf_event(conn, &event), "read an event");
+		if (event.type == CMF_EVENT_RESOLVED)
+			return conn;
+		close(conn);
+		conn = -(int)event.error;
+	}
+	errx(1, "cannot reach the host: %s", strerror(-conn));
+}
+
 int main(int argc, char **argv)
 {
 	struct cmf_resolve_args args = { .timeout_ms = TIMEOUT_MS };
@@ -87,7 +112,7 @@ int main(int argc, char **argv)
 	uint64_t port;
 	int conn;
 
-	if (argc < 4 || cmf_parse_number(&port, argv[2], UINT16_MAX))
+	if (argc < 4 || cmf_parse_number(&port, argv[2], UINT16_MAX) || !port)
 		errx(2, "usage: echo_client HOST PORT MESSAGE [FIELD]...");
 	len = strlen(argv[3]);
 	if (len > MESSAGE_MAX)
@@ -97,12 +122,8 @@ int main(int argc, char **argv)
 	for (int i = 4; i < argc; i++)
 		if (cmf_parse_field(&fields, args.service_id, argv[i], error))
 			errx(2, "%s", error);
-	if (cmf_lookup_host(&args.destination, argv[1]))
-		errx(1, "cannot find the host");
 
-	conn = cmf_resolve(&args, 0);
-	check(conn, "start to connect");
-	await(conn, CMF_EVENT_RESOLVED);
+	conn = resolve(&args, argv[1]);
 	qp = create_qp(conn);
 	start = cmf_data_offset(args.service_id);
 	check(cmf_connect_qp(conn, qp, fields.value + start, CMF_MATCH_SIZE - start), "connect");

@@ -69,7 +69,7 @@ int main(int argc, char **argv)
 	int listener, conn;
 	uint64_t port;
 
-	if (argc < 2 || cmf_parse_number(&port, argv[1], UINT16_MAX))
+	if (argc < 2 || cmf_parse_number(&port, argv[1], UINT16_MAX) || !port)
 		errx(2, "usage: echo_server PORT [FIELD]...");
 	args.service_id = cmf_port_service(port);
 	for (int i = 2; i < argc; i++)

@@ -9,9 +9,9 @@ TEST_PROGRAMS += $(FUZZ_FIELDS)
 C_SOURCES += tools/fuzz/fields.c
 
 # The library is compiled in, to be instrumented.
-$(FUZZ_FIELDS): tools/fuzz/fields.c $(wildcard tools/lib/*.[ch]) include/uapi/rdma/ib_cm_filter.h
-	$(call announce,CLANG)
-	$(Q)clang $(PROJECT_CPPFLAGS) -std=gnu11 $(FUZZ_FLAGS) -o $@ $(filter %.c,$^) -libverbs
+$(FUZZ_FIELDS): tools/fuzz/fields.c $(wildcard tools/lib/*.[ch] include/uapi/rdma/*) FORCE
+	$(call build,CLANG,clang $(PROJECT_CPPFLAGS) -std=gnu11 $(FUZZ_FLAGS) -o $@ \
+		$(filter %.c,$^) -libverbs)
 
 ## fuzz: fuzz the field parser for CMF_SECONDS (300), from CMF_SEED (a random one)
 fuzz:

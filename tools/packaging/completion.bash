@@ -15,6 +15,16 @@ _cmfilter_commands() {
 	"${words[0]}" --help | sed -n '/^Example/q; s/^  \([a-z][a-z]*\)  .*/\1/p'
 }
 
+# Ports are offered only once a slash asks for them.
+_cmfilter_devices() {
+	local port device
+
+	for port in $(compgen -G '/sys/class/infiniband/*/ports/*'); do
+		device=${port%/ports/*}
+		[[ $cur == */* ]] && echo "${device##*/}/${port##*/}" || echo "${device##*/}"
+	done
+}
+
 _cmfilter() {
 	local cur prev words cword index command=
 
@@ -28,9 +38,9 @@ _cmfilter() {
 	done
 
 	case $prev in
-	--dev) _cmfilter_offer "$(command ls /sys/class/infiniband 2>/dev/null)" ;;
+	--dev) _cmfilter_offer "$(_cmfilter_devices)" ;;
 	--group) _cmfilter_offer "$(compgen -g)" ;;
-	--addr) _ip_addresses -a ;;
+	--addr | --from) _ip_addresses -a ;;
 	*)
 		if [[ $cur == -* ]]; then
 			_cmfilter_offer "$(_cmfilter_options ${command:+"$command"})"

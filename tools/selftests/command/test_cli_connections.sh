@@ -46,6 +46,65 @@ test_addresses_route() {
 	assert has_line six.log "peer=\\[$VM_ADDR6\\]:"
 }
 
+test_a_mapped_address_is_its_ipv4_address() {
+	local udp
+
+	for udp in '' --udp; do
+		listener "mapped$udp" --addr "::ffff:$VM_ADDR" --from "[::FFFF:$VM_ADDR2]/128" $udp
+		assert_contains "$(<"mapped$udp.log")" "--from $VM_ADDR2 --addr $VM_ADDR\""
+		reaches "mapped$udp" --from "$VM_ADDR2" $udp
+		VM_ADDR=::ffff:$VM_ADDR reaches "mapped$udp" --from "::ffff:$VM_ADDR2" $udp
+	done
+	assert_status 0 cmfilter explain --port "$PORT" --addr "::ffff:$VM_ADDR" --from "$VM_ADDR2"
+	fails 1 "the same filter" cmfilter listen --port "$PORT" --addr "$VM_ADDR" --from "$VM_ADDR2"
+}
+
+# with_name 'ADDRESS...' COMMAND...: run COMMAND where "server" has these addresses
+with_name() {
+	# shellcheck disable=SC2086 # a line for each
+	printf '%s server\n' $1 >hosts
+	unshare --mount sh -c 'mount --bind hosts /etc/hosts && exec "$@"' - "${@:2}"
+}
+
+# answers NAME 'ADDRESS...' OPTION...
+answers() {
+	assert_status 0 with_name "$2" cmfilter connect server --port "$PORT" "${@:3}"
+	assert_match "$stdout" "^established [ -~]* reply=\"$1\"$"
+	assert_eq "$stderr" ""
+}
+
+test_each_address_of_a_name_is_tried() {
+	local udp both="$VM_ADDR6 $VM_ADDR"
+
+	for udp in '' --udp; do
+		# Whichever family the resolver puts first, one of these needs the second.
+		listener "four$udp" --addr 0.0.0.0 --match 0:u8=4 $udp
+		listener "six$udp" --addr :: --match 0:u8=6 $udp
+		answers "four$udp" "$both" --data 0:u8=4 $udp
+		answers "six$udp" "$both" --data 0:u8=6 --retry $udp
+	done
+	answers four "$both" --data 0:u8=4 --from "$VM_ADDR2"
+	answers six "$both" --data 0:u8=6 --from ::
+
+	assert_status 1 with_name "$both $VM_ADDR" cmfilter connect server --port "$PORT"
+	assert_eq "$(grep -c 'reason 8' <<<"$stderr")" 2
+	assert_contains "$stderr" "on $VM_ADDR6:"
+	assert_contains "$stderr" "on $VM_ADDR:"
+}
+
+test_a_silent_address_hides_no_other() {
+	start holder hold --port "$PORT" --addr "$VM_ADDR6"
+	listener four --addr "$VM_ADDR"
+	answers four "$VM_ADDR6 $VM_ADDR" --timeout 8s
+	assert_contains "$(cmfilter list)" withdrawn=1
+}
+
+test_a_servers_refusal_is_final() {
+	listener busy --reject
+	fails 1 "reason 28" with_name "$VM_ADDR6 $VM_ADDR" cmfilter connect server --port "$PORT"
+	assert_contains "$(cmfilter list)" " arrived=1 "
+}
+
 test_json_and_text_escape_a_peers_bytes() {
 	local bytes=$'a\e[2J\n"\\\xff' escaped='a\x1b[2J\x0a\x22\x5c\xff'
 

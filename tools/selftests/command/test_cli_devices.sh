@@ -1,6 +1,6 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
-# cmfilter listen while its device goes and comes.
+# --dev, and cmfilter listen while its device goes and comes.
 # shellcheck source=tools/selftests/support/cli.sh
 . "${0%/*}/../support/cli.sh"
 
@@ -29,6 +29,34 @@ test_listeners_let_go_of_a_removed_device() {
 	reaches connected --message again
 	reaches datagram --udp --message again
 	reaches early --data 0:u8=1
+}
+
+test_a_devices_only_port_is_the_device() {
+	listener port --dev rxe0/1
+	assert_contains "$(<port.log)" 'filter="--dev rxe0"'
+	reaches port
+	fails 1 "the same filter" cmfilter listen --port "$PORT" --dev rxe0
+	assert_status 0 cmfilter explain --port "$PORT" --dev ' rxe0/01 '
+	fails 1 "has no port 2" cmfilter listen --port "$PORT" --dev rxe0/2
+}
+
+test_a_name_follows_its_device() {
+	start holder hold --port "$PORT" --dev rxe0
+	listener first --dev rxe0
+	vm_rxe_recreate
+	reaches first
+
+	vm_rxe_del
+	stop first
+	assert_contains "$(cmfilter list)" "--dev rxe0"
+	fails 1 "no RDMA device yet" cmfilter listen --port "$PORT" --dev rxe9
+	fails 1 "has no port 2" cmfilter listen --port "$PORT" --dev rxe0/2
+	listener second --dev rxe0/1
+	assert_contains "$(<second.log)" "rxe0 is absent"
+
+	vm_rxe_add
+	reaches second
+	assert_contains "$(cmfilter list)" " filters=1 "
 }
 
 tap_main

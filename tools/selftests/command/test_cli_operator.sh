@@ -18,6 +18,7 @@ test_without_the_module() {
 	mount -t tmpfs none /dev/infiniband
 	run cmfilter
 	umount /dev/infiniband
+	assert_eq "$status" 1
 	assert_contains "$stderr" "/dev/infiniband/cm_filter is missing"
 
 	rmmod ib_cm_filter

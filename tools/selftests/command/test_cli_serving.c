@@ -15,6 +15,7 @@
 #include "support/harness.h"
 #include "support/inspect.h"
 #include "support/process.h"
+#include "support/wait.h"
 
 #define JOB		"77"
 #define SERVICE		(CMF_SERVICE_JOB + 77)
@@ -178,6 +179,63 @@ TEST(connect_tells_when_the_server_leaves_without_an_echo)
 	close(conn);
 	expect_line(client, "disconnected before it had answered");
 	expect_line(client, "=1");
+}
+
+TEST(connect_sets_the_type_of_service)
+{
+	int listener = listen_to_all(SERVICE);
+	struct command client = start("exec cmfilter connect $VM_ADDR --job " JOB " --tos 0x68");
+	int conn = take(listener), mask;
+	struct ibv_qp_attr attr;
+
+	ck_assert_int_eq(cmf_qp_attr(conn, IBV_QPS_RTR, &attr, &mask), 0);
+	ck_assert_uint_eq(attr.ah_attr.grh.traffic_class, 0x68);
+	reject_request(conn);
+	expect_line(client, "rejected");
+}
+
+/* On RoCE, the IPv6 header stands before a received datagram. */
+TEST(connect_sets_the_type_of_service_of_datagrams)
+{
+	int listener = listen_to_all(cmf_udp_service(PORT)), conn;
+	const struct ibv_grh *header;
+	struct queue_pair *pair;
+	struct ibv_wc received;
+
+	start("exec cmfilter connect $VM_ADDR6 --port 7471 --udp --tos 104 --message hi");
+	conn = take(listener);
+	pair = queue_pair_for(conn, IBV_QPT_UD);
+	ck_assert_int_eq(cmf_init_qp(conn, pair->qp), 0);
+	queue_pair_post_receive(pair);
+	ck_assert_int_eq(cmf_accept_qp(conn, pair->qp, NULL, 0), 0);
+	wait_until(ibv_poll_cq(pair->recv_cq, 1, &received) == 1);
+	header = (const void *)pair->buffers.recv;
+	ck_assert_uint_eq(be32toh(header->version_tclass_flow) >> 20 & 0xff, 104);
+}
+
+static bool is_writing_to_a_pipe(pid_t pid)
+{
+	char path[64], place[64] = "";
+	FILE *file;
+
+	snprintf(path, sizeof(path), "/proc/%d/wchan", pid);
+	file = fopen(path, "r");
+	ck_assert(file && fread(place, 1, sizeof(place) - 1, file) < sizeof(place));
+	fclose(file);
+	return strstr(place, "pipe_write");
+}
+
+/* The script fills the pipe, of which nothing is read. */
+#define STALLED(command) "head -c 65536 /dev/zero; exec cmfilter " command " --job " JOB
+
+TEST_LOOP(a_stalled_reader_does_not_hold_up_a_signal, 4)
+{
+	struct command command = start(_i / 2 ? STALLED("hold") : STALLED("listen"));
+
+	wait_until(service_exists(SERVICE) && is_writing_to_a_pipe(command.pid));
+	ck_assert_int_eq(kill(command.pid, _i % 2 ? SIGINT : SIGTERM), 0);
+	wait_until(!service_exists(SERVICE));
+	expect_success(command.pid);
 }
 
 static void assert_reports_readiness(const char *socket_name, const char *script)

@@ -88,12 +88,26 @@ test_addresses() {
 	refused "without a port" connect 192.0.2.1:7471 --port 1
 	refused "add its interface" connect fe80::1 --port 1
 	refused "both be IPv4" connect 192.0.2.1 --port 1 --from 2001:db8::1
+	refused "both be IPv4" connect ::ffff:192.0.2.1 --port 1 --from 2001:db8::1
+	refused "not an RDMA address" listen --port 1 --addr ::ffff:127.0.0.1
+	refused "below 96" listen --port 1 --from ::ffff:192.0.2.0/24
+	refused "does not exist" listen --port 1 --addr fe80::1%4000000
+	refused "does not exist" connect fe80::1%4000000 --port 1
+	refused "add its interface" connect 2001:db8::1 --port 1 --from fe80::1
+}
+
+test_devices() {
+	local device
+
+	for device in '' / /1 rxe0/ rxe0/0 rxe0/x rxe0/256 rxe0/1/1 'rxe0 1' "$(printf '%064d' 0)"; do
+		refused "is not a device" listen --port 1 --dev "$device"
+	done
 }
 
 test_localhost_is_not_an_rdma_address() {
 	local host
 
-	for host in localhost 127.0.0.1 '[::1]' 0.0.0.0; do
+	for host in localhost 127.0.0.1 '[::1]' 0.0.0.0 ::ffff:127.0.0.1 ::ffff:0:0 ' localhost '; do
 		fails 1 "'$host' is not an RDMA address" cmfilter connect "$host" --port 1
 	done
 }
@@ -108,6 +122,7 @@ test_times_and_sizes() {
 	refused "out of range" connect 192.0.2.1 --port 1 --timeout 1200h
 	refused "out of range" listen --port 1 --count 0
 	refused "out of range" listen --port 1 --backlog 0
+	refused "0 to 255" connect 192.0.2.1 --port 1 --tos 256
 	refused "neither a group" hold --port 1 --group no-such-group
 	refused "at most 196" listen --port 1 --reply "$(printf '%197s' '')"
 	refused "at most 148" listen --port 1 --reject --reply "$(printf '%149s' '')"

@@ -194,3 +194,16 @@ TEST(query_repeats_the_route_even_after_the_end)
 	ck_assert_mem_eq(&record.sgid, route.local_gid, sizeof(record.sgid));
 	ck_assert_mem_eq(&record.dgid, route.peer_gid, sizeof(record.dgid));
 }
+
+TEST(a_mapped_address_resolves_as_ipv4)
+{
+	struct cmf_resolve_args args = resolve_args(unique_job_service(), guest_address());
+	struct cmf_address mapped = { .family = AF_INET6, .bytes = { [10] = 0xff, 0xff } };
+	struct cmf_route route;
+
+	memcpy(&mapped.bytes[12], args.destination.bytes, 4);
+	args.destination = mapped;
+	args.source = mapped;
+	route = route_of(resolve_with(args));
+	assert_address(&route.peer, guest_address());
+}
