@@ -16,8 +16,8 @@ DEMO_PACKAGES :=
 TEST_PACKAGES :=
 LINT_PACKAGES :=
 
-# What Kbuild sees. A build.mk may add to it.
-MODULE_SOURCES := $(wildcard Kbuild drivers include kunit)
+# What Kbuild sees
+MODULE_SOURCES := Kbuild drivers include
 
 ## all: build the module, the library and the command (the default)
 all: tools

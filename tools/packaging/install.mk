@@ -47,7 +47,8 @@ install-module: module
 
 ## install-dkms: instead, have DKMS build the module for this kernel and later ones
 install-dkms:
-	$(Q)set -e; for file in Kbuild $$(find drivers include -name Kbuild -o -name '*.[ch]'); do \
+	$(Q)set -e; for file in Kbuild $$(find drivers include -name tests -prune -o \
+		\( -name Kbuild -o -name '*.[ch]' \) -print); do \
 		install -D -m 644 $$file '$(DESTDIR)$(DKMS_DIR)'/$$file; \
 	done
 	$(Q)$(call install_templates,$(DKMS_DIR),$(PACKAGING)/dkms.conf.in)
