@@ -11,7 +11,7 @@ LINT_FILES = $(if $(F),$(patsubst $(CURDIR)/%,%,$(abspath $(shell find $(F) -typ
 LINT_C = $(filter %.c %.h,$(LINT_FILES))
 LINT_USERSPACE = $(filter $(C_SOURCES),$(LINT_FILES))
 LINT_MODULE = $(filter $(addsuffix %,$(MODULE_SOURCES)),$(LINT_FILES))
-LINT_KERNEL = $(if $(F),$(if $(filter kunit/%,$(LINT_FILES)),debug,default),all)
+LINT_KERNEL = $(if $(F),$(if $(filter drivers/infiniband/cm_filter/tests/%,$(LINT_FILES)),debug,default),all)
 LINT_SHELL = $(sort $(filter %.sh %.bash,$(LINT_FILES)) $(call run_by,sh$$))
 LINT_PYTHON = $(sort $(filter %.py,$(LINT_FILES)) $(call run_by,python))
 
@@ -24,7 +24,7 @@ lint:
 
 # One target for each file, so that they run in parallel.
 ifeq ($(MAKECMDGOALS),lint-all)
-lint-all: lint-module lint-shell lint-python lint-userspace $(LINT_C:%=checkpatch/%)
+lint-all: lint-module lint-shell lint-python lint-userspace lint-cycles $(LINT_C:%=checkpatch/%)
 lint-all: $(if $(filter Documentation/% include/% tools/lib/%,$(LINT_FILES)),html man)
 endif
 
@@ -40,6 +40,14 @@ $(BUILD)/obj/%.tidy: $(BUILD)/obj/%.o .clang-tidy
 	$(call announce,TIDY)
 	$(Q)clang-tidy --quiet $*.c -- $(call source_flags,$*.c) -fno-caret-diagnostics
 	@touch $@
+
+# Within each of these, dependencies point one way. tools/lint/module sees to the module.
+ACYCLIC := tools/preload tools/common tools/lib tools/cmfilter tools/examples/job
+objects_in = $(call objects,$(wildcard $(1)/*.c))
+lint-cycles: lint-userspace
+	$(Q)set -e; $(foreach directory,$(ACYCLIC),$(if $(filter $(directory)/%,$(LINT_C)), \
+		$(MAKE) -s $(call objects_in,$(directory)); \
+		tools/lint/cycles $(call objects_in,$(directory));))
 
 lint-module:
 	$(Q)$(if $(LINT_MODULE),tools/lint/module $(BUILD)/module $(LINT_KERNEL) $(MODULE_SOURCES))
@@ -57,4 +65,4 @@ lint-python:
 		MYPYPATH=tools/vm mypy --strict --scripts-are-modules --no-error-summary \
 		--cache-dir $(BUILD)/mypy $(call files_in,$(directory),$(LINT_PYTHON)) &&) true
 
-.PHONY: lint lint-all lint-userspace lint-module lint-shell lint-python
+.PHONY: lint lint-all lint-userspace lint-cycles lint-module lint-shell lint-python
