@@ -4,7 +4,8 @@
 
 TEST_PACKAGES += $(DOC_PACKAGES) bash-completion man-db systemd
 
-ALL_TESTS += test test-clang test-cross test-newest test-frameworks test-deb test-install
+ALL_TESTS += test test-clang test-cross test-in-tree test-newest test-frameworks test-deb \
+	test-install
 
 ## test-all: every test on every kernel, and each of the test-* targets below
 test-all:
@@ -40,6 +41,12 @@ test-cross-%: FORCE
 	$(MAKE) O=$(BUILD)/$* CROSS_COMPILE=$(TRIPLET_$*)- KDIR="$$root/build" module \
 		KBUILD_QUIET=-s MODULE_FLAGS='W=1 KCFLAGS=-Werror CROSS_COMPILE=$(TRIPLET_$*)-'
 
+## test-in-tree: build the module and its KUnit suites inside a copy of the debug kernel's tree
+test-in-tree:
+	$(call need_packages,$(DEBUG_KERNEL_PACKAGES))
+	$(Q)mkdir -p $(BUILD) && kernel=$$(tools/vm/kernel debug) && \
+	$(PACKAGING)/test-in-tree "$$kernel/build"
+
 ## test-newest: build for the newest kernel in Debian's backports, and run the selftests on it
 test-newest:
 	$(call need_packages,patchelf)
@@ -62,4 +69,4 @@ test-install:
 	$(call need_packages,$(INSTALL_PACKAGES))
 	$(Q)$(PACKAGING)/test-install $(INSTALL_KERNEL) $(INSTALL_GUEST)
 
-.PHONY: test-all test-clang test-cross test-newest test-deb test-install
+.PHONY: test-all test-clang test-cross test-in-tree test-newest test-deb test-install
