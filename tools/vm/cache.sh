@@ -80,3 +80,21 @@ unpack() {
 		rm "$deb"
 	done
 }
+
+# Start a tree in which, as on Debian, /lib is /usr/lib.
+make_root() {
+	mkdir -p usr/lib
+	ln -s usr/lib lib
+}
+
+# link_headers RELEASE: make unpacked kernel headers usable, as build/
+link_headers() {
+	local headers=usr/src/linux-headers-$1
+
+	# The packaged Makefile names itself and the common headers by their installed paths.
+	# shellcheck disable=SC2016 # make expands these
+	sed -i -e '1i HEADERS := $(realpath $(dir $(lastword $(MAKEFILE_LIST)))..)' \
+		-e 's|/usr/src/|$(HEADERS)/|' "$headers/Makefile"
+	ln -s "$headers" build
+	echo "$1" >release
+}
