@@ -42,6 +42,8 @@ class Test:
     host: bool = False
     timeout: int = 300
     case: str = ""
+    # A target to build for the kernel first
+    make: str = ""
 
 
 def read_test(file: Path) -> Test:
@@ -62,6 +64,8 @@ def read_test(file: Path) -> Test:
             case ("kernels", "=", names) if re.fullmatch(
                     r"((debug|distribution|default|newest|\d+\.\d+)(,|$))+", names):
                 fields["kernels"] = tuple(names.split(","))
+            case ("make", "=", target):
+                fields["make"] = target
             case ("timeout", "=", seconds) if seconds.isdigit():
                 fields["timeout"] = int(seconds)
             case _:
@@ -72,7 +76,7 @@ def read_test(file: Path) -> Test:
 
 def kunit_case_count() -> int:
     return sum(len(KUNIT_CASE.findall(file.read_text()))
-               for top in ("kunit", "drivers") for file in (SOURCE / top).rglob("*.c"))
+               for file in (SOURCE / "drivers").rglob("*.c"))
 
 
 def kunit_test(case: str) -> Test:

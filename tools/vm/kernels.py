@@ -53,8 +53,8 @@ class Kernel:
         self.release = (self.directory / "release").read_text().strip()
         self.module_directory = BUILD / "module" / self.release
 
-    def build_module(self) -> None:
-        make("module", f"K={self.name}", "KDIR=")
+    def build_module(self, *more_targets: str) -> None:
+        make("module", *more_targets, f"K={self.name}", "KDIR=")
 
     def files_to_load(self, *modules: str) -> list[Path]:
         """Return the files of these modules and of what they need, in loading order."""
