@@ -9,7 +9,7 @@ const char *error_text(int error)
 {
 	switch (-error) {
 	case E2BIG:
-		return "the loaded module is too old for a %scope or a device's /port; upgrade it";
+		return "the loaded module is older than filters with a %scope or /port; upgrade it";
 	case ENOTTY:
 		return "the loaded module is older than this command; load the one built with it";
 	case EACCES:
