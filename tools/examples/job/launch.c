@@ -96,16 +96,31 @@ void job_identify(struct job *job, const char *name)
 	name_job(job, name);
 }
 
+/*
+ * All ranks must choose the same address for a host, and the resolver's order of families
+ * differs from one host to the next. IPv4 comes first, since the broadcast needs it.
+ */
+static struct cmf_address address_of(const struct job *job, const char *host)
+{
+	struct cmf_address addresses[16];
+	int count = cmf_lookup_addresses(addresses, sizeof(addresses) / sizeof(*addresses), host);
+
+	if (count < 0)
+		fail(job, "cannot look up host '%s': check --hosts", host);
+	for (int i = 0; i < count; i++) {
+		if (addresses[i].family == AF_INET)
+			return addresses[i];
+	}
+	return addresses[0];
+}
+
 /* Gives the next ranks, from @first, to one HOST or HOST=COUNT. Returns the rank after. */
 static uint32_t place_block(struct job *job, char *entry, uint32_t first, uint32_t count)
 {
-	const char *host = strsep(&entry, "=");
-	struct cmf_address address;
+	struct cmf_address address = address_of(job, strsep(&entry, "="));
 
 	if (entry && !parse_number(entry, &count))
 		fail(job, "--hosts takes HOST or HOST=COUNT, with commas between");
-	if (cmf_lookup_host(&address, host))
-		fail(job, "cannot look up host '%s': check --hosts", host);
 
 	for (; count && first < job->size; count--)
 		job->addresses[first++] = address;

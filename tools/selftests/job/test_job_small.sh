@@ -6,6 +6,10 @@
 # shellcheck source=tools/selftests/support/job.sh
 . "${0%/*}/../support/job.sh"
 
+teardown() {
+	! mountpoint -q /etc/hosts || umount /etc/hosts
+}
+
 test_all_to_all_under_slurm() {
 	start_job 700.3 3 --value 1000
 	finish_job 700.3 3 1000
@@ -15,6 +19,13 @@ test_all_to_all_under_slurm() {
 	assert_linked 700.3 0 1 2
 	assert_linked 700.3 1 0 2
 	assert_linked 700.3 2 0 1
+}
+
+test_hosts_with_both_families() {
+	printf '%s both\n' "$VM_ADDR6" "$VM_ADDR" >hosts
+	mount --bind hosts /etc/hosts
+	start_job 701 2 --hosts both,"$VM_ADDR"
+	finish_job 701 2
 }
 
 tap_main
