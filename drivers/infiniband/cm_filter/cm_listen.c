@@ -14,12 +14,11 @@ struct cm_listen {
 	struct cmf_dispatcher *dispatcher;
 	/* Valid until the device's removal, which takes registry_lock to end us. */
 	struct cmf_device *device;
-	u32 device_index;
 	/* NULL after @error, on a device that came later than the service. */
 	struct ib_cm_id *id;
 	int error;
-	/* Its place among the service's removals, from 1. */
-	u32 removal;
+	/* Set when the device goes. */
+	struct cmf_removal removal;
 };
 
 /* Destroying the listen waits for this, so all that it points to is safe to use. */
@@ -27,7 +26,7 @@ static int listen_handler(struct ib_cm_id *id, const struct ib_cm_event *event)
 {
 	struct cm_listen *listen = id->context;
 
-	return cmf_incoming_arrive(listen->dispatcher, id, event);
+	return cmf_incoming_arrive(listen->dispatcher, listen->device, id, event);
 }
 
 static int listen_start(struct cm_listen *listen)
@@ -62,7 +61,6 @@ int cmf_cm_listens_add_device(struct cmf_cm_listens *listens, struct cmf_dispatc
 
 	listen->dispatcher = dispatcher;
 	listen->device = device;
-	listen->device_index = device->ib->index;
 	listen->error = listen_start(listen);
 	list_add_tail(&listen->node, &listens->active);
 	return listen->error;
@@ -74,12 +72,17 @@ static void listen_lose_device(struct cmf_cm_listens *listens, struct cm_listen 
 	if (listen->id)
 		ib_destroy_cm_id(listen->id);
 	listen->id = NULL;
+	listen->removal = (struct cmf_removal){
+		.number = listens->nr_removed + 1,
+		.device_index = listen->device->ib->index,
+		.device_key = listen->device->key,
+		.time_ns = ktime_get_ns(),
+	};
 	listen->device = NULL;
 
 	spin_lock(&listens->removed_lock);
-	listen->removal = listens->nr_removed + 1;
 	list_move(&listen->node, &listens->removed);
-	WRITE_ONCE(listens->nr_removed, listen->removal);
+	WRITE_ONCE(listens->nr_removed, listen->removal.number);
 	spin_unlock(&listens->removed_lock);
 
 	cmf_dispatch_wake_all(listen->dispatcher);
@@ -170,38 +173,38 @@ bool cmf_cm_listens_describe(const struct cmf_cm_listens *listens, u64 from,
 	const struct cm_listen *listen, *first = NULL;
 
 	list_for_each_entry(listen, &listens->active, node)
-		if (listen->device_index >= from &&
-		    (!first || listen->device_index < first->device_index))
+		if (listen->device->ib->index >= from &&
+		    (!first || listen->device->ib->index < first->device->ib->index))
 			first = listen;
 	if (!first)
 		return false;
 
-	info->device = first->device_index;
+	info->device = first->device->ib->index;
 	info->error = -first->error;
 	strscpy_pad(info->name, first->device->ib->name, sizeof(info->name));
 	return true;
 }
 
-/* Returns the first removal beyond @after of a device that @filter covers, or 0. */
-u32 cmf_cm_listens_next_removal(struct cmf_cm_listens *listens, u32 after,
-				const struct cmf_match_entry *filter, u32 *device)
+/* Finds the first removal beyond number @after, and since @since_ns, that @filter covers. */
+bool cmf_cm_listens_next_removal(struct cmf_cm_listens *listens, u32 after, u64 since_ns,
+				 const struct cmf_match_entry *filter, struct cmf_removal *removal)
 {
+	u32 mask = cmf_match_mask(filter)->device;
 	const struct cm_listen *listen;
-	u32 removal = 0;
+	bool found = false;
 
 	if (READ_ONCE(listens->nr_removed) == after)
-		return 0;
+		return false;
 
 	spin_lock(&listens->removed_lock);
 	list_for_each_entry(listen, &listens->removed, node) {
-		if (listen->removal <= after)
+		if (listen->removal.number <= after || listen->removal.time_ns < since_ns)
 			break;
-		if ((listen->device_index & cmf_match_mask(filter)->device) ==
-		    filter->value.device) {
-			removal = listen->removal;
-			*device = listen->device_index;
+		if ((listen->removal.device_key & mask) == filter->value.device) {
+			*removal = listen->removal;
+			found = true;
 		}
 	}
 	spin_unlock(&listens->removed_lock);
-	return removal;
+	return found;
 }

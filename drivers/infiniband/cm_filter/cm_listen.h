@@ -4,6 +4,15 @@
 
 #include "dispatch.h"
 
+/* The news that a service has lost a device. */
+struct cmf_removal {
+	/* Its place among the service's removals, from 1. */
+	u32 number;
+	u32 device_index;
+	u32 device_key;
+	u64 time_ns;
+};
+
 /* A service's hold on its ID. Under registry_lock unless noted. */
 struct cmf_cm_listens {
 	/* Keeps rdma_cm's servers off an IP port. */
@@ -27,7 +36,7 @@ int cmf_cm_listens_add_device(struct cmf_cm_listens *listens, struct cmf_dispatc
 void cmf_cm_listens_remove_device(struct cmf_cm_listens *listens, struct cmf_device *device);
 bool cmf_cm_listens_describe(const struct cmf_cm_listens *listens, u64 from,
 			     struct cmf_device_info *info);
-u32 cmf_cm_listens_next_removal(struct cmf_cm_listens *listens, u32 after,
-				const struct cmf_match_entry *filter, u32 *device);
+bool cmf_cm_listens_next_removal(struct cmf_cm_listens *listens, u32 after, u64 since_ns,
+				 const struct cmf_match_entry *filter, struct cmf_removal *removal);
 
 #endif /* CMF_CM_LISTEN_H */

@@ -23,6 +23,13 @@ static inline void cmf_prepare_mra(struct ib_cm_id *id)
 #endif
 }
 
+/* How ib_sa counts the records of an answer. */
+#ifdef HAVE_UNSIGNED_PATH_COUNT
+#define cmf_path_count_t unsigned int
+#else
+#define cmf_path_count_t int
+#endif
+
 /* Charges an object to the caller's cgroup after the fact, where the kernel can. */
 static inline bool cmf_charge_to_caller(void *object)
 {

@@ -15,7 +15,6 @@
 #define DISCONNECT_SECONDS	120
 
 #define MIN_BACKOFF_MS		16U
-#define MAX_BACKOFF_MS		1024U
 
 /* Each worker may wait for a send, so this also paces a mass of rejects. */
 #define MAX_WORKERS		16
@@ -53,24 +52,44 @@ static void conn_stop_timer(struct cmf_conn *conn)
 		cmf_conn_put(conn);
 }
 
+static void conn_arm_timer(struct cmf_conn *conn)
+{
+	bool early = conn->will_wake && time_before(conn->wake_at, conn->deadline);
+
+	conn_set_timer(conn, early ? conn->wake_at : conn->deadline);
+}
+
 void cmf_conn_set_deadline(struct cmf_conn *conn, unsigned long duration)
 {
 	conn->deadline = jiffies + duration;
-	conn_set_timer(conn, conn->deadline);
+	conn->will_wake = false;
+	conn_arm_timer(conn);
+}
+
+void cmf_conn_wake_in(struct cmf_conn *conn, unsigned long delay)
+{
+	conn->wake_at = jiffies + delay;
+	conn->will_wake = true;
+	conn_arm_timer(conn);
 }
 
 /* The jitter keeps a job's ranks from all trying again at once. */
-void cmf_conn_back_off(struct cmf_conn *conn)
+void cmf_conn_back_off(struct cmf_conn *conn, unsigned int max_ms)
 {
-	unsigned int ms = clamp(conn->backoff_ms * 2, MIN_BACKOFF_MS, MAX_BACKOFF_MS);
+	unsigned int ms = min(max(conn->backoff_ms * 2, MIN_BACKOFF_MS), max_ms);
 
 	conn->backoff_ms = ms;
-	conn->retry_at = jiffies + msecs_to_jiffies(ms - get_random_u32() % (ms / 2));
-	if (time_after(conn->retry_at, conn->deadline))
-		conn->retry_at = conn->deadline;
-
 	cmf_conn_set_state(conn, CMF_CONN_BACKING_OFF);
-	conn_set_timer(conn, conn->retry_at);
+	cmf_conn_wake_in(conn, msecs_to_jiffies(ms - get_random_u32() % (ms / 2)));
+}
+
+/* From any context, under a lock that keeps @conn from being freed. */
+void cmf_conn_tell(struct cmf_conn *conn, enum cmf_news news)
+{
+	set_bit(news, &conn->news);
+	cmf_conn_get(conn);
+	if (!queue_work(cmf_workqueue, &conn->news_work))
+		cmf_conn_put(conn);
 }
 
 static void conn_signal(struct cmf_conn *conn, unsigned int events)
@@ -97,6 +116,36 @@ void cmf_conn_start_disconnect(struct cmf_conn *conn)
 	cmf_conn_set_deadline(conn, cmf_deadline_within(DISCONNECT_SECONDS));
 }
 
+static struct cmf_pacer *conn_pacer(const struct cmf_conn *conn)
+{
+	return &conn->device->pacers[conn->route.port_num];
+}
+
+static void conn_admitted(struct cmf_ticket *ticket)
+{
+	cmf_conn_tell(container_of(ticket, struct cmf_conn, ticket), CMF_NEWS_ADMITTED);
+}
+
+/* A closed connection may repeat its DREQ only with a place. Without, it sends a single one. */
+static void conn_pace_disconnect(struct cmf_conn *conn)
+{
+	int ret = cmf_pacer_enter(conn_pacer(conn), &conn->ticket);
+
+	if (ret == -EAGAIN)
+		cmf_conn_wake_in(conn, CMF_PACER_PATIENCE / 2);
+	else if (ret)
+		cmf_conn_abort(conn, CMF_EVENT_FAILED, 0, -ECONNABORTED);
+	else if (conn->state == CMF_CONN_ESTABLISHED)
+		cmf_conn_start_disconnect(conn);
+}
+
+static void conn_disconnect_closed(struct cmf_conn *conn)
+{
+	if (conn->state == CMF_CONN_ESTABLISHED)
+		cmf_conn_set_deadline(conn, cmf_deadline_within(DISCONNECT_SECONDS));
+	conn_pace_disconnect(conn);
+}
+
 /* Tells the program, once, that the connection is established. */
 void cmf_conn_announce(struct cmf_conn *conn)
 {
@@ -112,7 +161,9 @@ void cmf_conn_establish(struct cmf_conn *conn)
 	cmf_conn_set_state(conn, CMF_CONN_ESTABLISHED);
 	cmf_conn_announce(conn);
 
-	if (conn->wants_disconnect)
+	if (conn->lingering)
+		conn_disconnect_closed(conn);
+	else if (conn->wants_disconnect)
 		cmf_conn_start_disconnect(conn);
 	else
 		conn_stop_timer(conn);
@@ -121,7 +172,7 @@ void cmf_conn_establish(struct cmf_conn *conn)
 static void conn_record_end(struct cmf_conn *conn, enum cmf_event_type type, u16 reason, int error)
 {
 	bool late_events = (conn->flags & CMF_CONN_LATE_EVENTS) && conn->device &&
-			   type != CMF_EVENT_DEVICE_REMOVED;
+			   conn->route.port_num && type != CMF_EVENT_DEVICE_REMOVED;
 
 	conn->end.type = type;
 	conn->end.reason = reason;
@@ -185,7 +236,7 @@ static void conn_destroy_id(struct cmf_conn *conn)
 
 int cmf_conn_attach(struct cmf_conn *conn, struct ib_device *ib)
 {
-	struct cmf_device *device = cmf_device_get(ib);
+	struct cmf_device *device = cmf_device_get(ib->index);
 
 	lockdep_assert_held(&conn->lock);
 	if (!device)
@@ -218,8 +269,10 @@ static void conn_detach(struct cmf_conn *conn)
 		device->last_closed = NULL;
 	spin_unlock(&device->lock);
 
-	if (conn->lingering)
+	if (conn->lingering) {
+		cmf_pacer_leave(conn_pacer(conn), &conn->ticket, conn_admitted);
 		cmf_quota_uncharge(conn->quota, CMF_LINGERING);
+	}
 	conn->device = NULL;
 	cmf_device_put(device);
 	cmf_conn_put(conn);
@@ -243,7 +296,7 @@ static void conn_clean_up(struct cmf_conn *conn)
 
 static void conn_time_out(struct cmf_conn *conn)
 {
-	if (conn->state == CMF_CONN_DISCONNECTING)
+	if (conn->state == CMF_CONN_ESTABLISHED || conn->state == CMF_CONN_DISCONNECTING)
 		conn_record_end(conn, CMF_EVENT_DISCONNECTED, 0, -ETIMEDOUT);
 	else if (conn->unheard)
 		conn_record_end(conn, CMF_EVENT_REJECTED, CMF_REASON_NO_LISTENER, -ETIMEDOUT);
@@ -251,21 +304,26 @@ static void conn_time_out(struct cmf_conn *conn)
 		conn_record_end(conn, CMF_EVENT_FAILED, 0, -ETIMEDOUT);
 }
 
-static void conn_retry(struct cmf_conn *conn)
+static void conn_wake(struct cmf_conn *conn)
 {
-	int ret;
+	int ret = 0;
 
-	conn_destroy_id(conn);
-	if (conn->state != CMF_CONN_BACKING_OFF)
-		return;
+	conn->will_wake = false;
+	if (conn->state == CMF_CONN_BACKING_OFF)
+		conn_destroy_id(conn);
 
-	ret = conn->ops->retry(conn);
-	if (conn->state == CMF_CONN_ENDED)
-		return;
-	if (ret)
+	if (conn->lingering)
+		conn_pace_disconnect(conn);
+	else if (conn->state != CMF_CONN_ENDED)
+		ret = conn->ops->wake(conn);
+	if (ret && conn->state != CMF_CONN_ENDED)
 		conn_record_end(conn, CMF_EVENT_FAILED, 0, ret);
-	else
-		conn_set_timer(conn, conn->deadline);
+}
+
+static bool conn_has_deadline(const struct cmf_conn *conn)
+{
+	return conn->state != CMF_CONN_ENDED &&
+	       (conn->state != CMF_CONN_ESTABLISHED || conn->lingering);
 }
 
 /* It may have been running when the timer was stopped or moved, so it trusts no cue. */
@@ -275,21 +333,37 @@ static void conn_timer_work(struct work_struct *work)
 	bool ended;
 
 	mutex_lock(&conn->lock);
-	if (conn->state != CMF_CONN_ESTABLISHED && conn->state != CMF_CONN_ENDED) {
+	if (conn_has_deadline(conn)) {
 		if (time_after_eq(jiffies, conn->deadline))
 			conn_time_out(conn);
-		else if (conn->state != CMF_CONN_BACKING_OFF)
-			conn_set_timer(conn, conn->deadline);
-		else if (time_after_eq(jiffies, conn->retry_at))
-			conn_retry(conn);
-		else
-			conn_set_timer(conn, conn->retry_at);
+		else if (conn->will_wake && time_after_eq(jiffies, conn->wake_at))
+			conn_wake(conn);
 	}
+	if (conn_has_deadline(conn))
+		conn_arm_timer(conn);
 	ended = conn->state == CMF_CONN_ENDED;
 	mutex_unlock(&conn->lock);
 
 	if (ended)
 		conn_clean_up(conn);
+	cmf_conn_put(conn);
+}
+
+static void conn_news_work(struct work_struct *work)
+{
+	struct cmf_conn *conn = container_of(work, struct cmf_conn, news_work);
+	unsigned long news = xchg(&conn->news, 0);
+
+	mutex_lock(&conn->lock);
+	/* A queued request keeps the event, for a taker who wants it. */
+	if ((news & BIT(CMF_NEWS_FAILOVER)) && conn->state != CMF_CONN_ENDED &&
+	    (!conn->wait || (conn->flags & CMF_CONN_ADDRESS_EVENTS)))
+		cmf_conn_post(conn, CMF_EVENT_ADDRESS_CHANGED);
+	if (news & BIT(CMF_NEWS_PEER_MOVED))
+		conn->ops->peer_moved(conn);
+	if ((news & BIT(CMF_NEWS_ADMITTED)) && conn->state != CMF_CONN_ENDED)
+		conn_pace_disconnect(conn);
+	mutex_unlock(&conn->lock);
 	cmf_conn_put(conn);
 }
 
@@ -300,6 +374,7 @@ void cmf_conn_init(struct cmf_conn *conn, const struct cmf_conn_ops *ops,
 	kref_init(&conn->ref);
 	mutex_init(&conn->lock);
 	INIT_DELAYED_WORK(&conn->timer, conn_timer_work);
+	INIT_WORK(&conn->news_work, conn_news_work);
 	conn->cm.ref = &conn->ref;
 	conn->ops = ops;
 	conn->quota = quota;
@@ -317,6 +392,8 @@ bool cmf_conn_claim(struct cmf_conn *conn, wait_queue_head_t *wait, unsigned int
 	if (offered) {
 		conn->wait = wait;
 		conn->flags = flags;
+		if (!(flags & CMF_CONN_ADDRESS_EVENTS))
+			WRITE_ONCE(conn->events, 0);
 	}
 	mutex_unlock(&conn->lock);
 	return offered;
@@ -337,9 +414,9 @@ static bool conn_linger(struct cmf_conn *conn)
 
 	cmf_quota_charge(conn->quota, CMF_LINGERING);
 	conn->lingering = true;
-	conn->wants_disconnect = true;
-	if (conn->state == CMF_CONN_ESTABLISHED)
-		cmf_conn_start_disconnect(conn);
+	conn->will_wake = false;
+	if (conn->state != CMF_CONN_ACCEPTED)
+		conn_disconnect_closed(conn);
 	return true;
 }
 
@@ -401,7 +478,14 @@ __poll_t cmf_conn_poll(const struct cmf_conn *conn)
 	       (events & CMF_CONN_FINISHED ? EPOLLHUP : 0);
 }
 
-/* Each type occurs at most once, and types are numbered in the order they occur. */
+/* Types are numbered in the order they occur, but for the one that may come at any time. */
+static enum cmf_event_type first_event(unsigned int events)
+{
+	if ((events & BIT(CMF_EVENT_ADDRESS_CHANGED)) && __ffs(events) > CMF_EVENT_ESTABLISHED)
+		return CMF_EVENT_ADDRESS_CHANGED;
+	return __ffs(events);
+}
+
 int cmf_conn_read_event(struct cmf_conn *conn, struct cmf_event *event)
 {
 	unsigned int unread;
@@ -414,7 +498,7 @@ int cmf_conn_read_event(struct cmf_conn *conn, struct cmf_event *event)
 		goto unlock;
 	}
 
-	*event = (struct cmf_event){ .size = event->size, .type = __ffs(unread) };
+	*event = (struct cmf_event){ .size = event->size, .type = first_event(unread) };
 	WRITE_ONCE(conn->events, conn->events & ~BIT(event->type));
 
 	if (event->type == CMF_EVENT_REPLY) {

@@ -2,6 +2,7 @@
 #ifndef CMF_CONNECTION_H
 #define CMF_CONNECTION_H
 
+#include <linux/if_infiniband.h>
 #include <linux/kref.h>
 #include <linux/mutex.h>
 #include <linux/poll.h>
@@ -18,12 +19,14 @@
 #define CMF_U24_MAX 0xffffff
 /* The Q_Key of rdma_cm's UDP port space, RDMA_UDP_QKEY in librdmacm. */
 #define CMF_UDP_QKEY 0x01234567
+/* The longest pause before a host is tried again. */
+#define CMF_MAX_BACKOFF_MS 1024
 
 enum cmf_conn_state {
 	CMF_CONN_RESOLVING,	/* outgoing: looking for a path */
 	CMF_CONN_RESOLVED,	/* outgoing: waiting for the program's request */
 	CMF_CONN_REQUESTING,	/* outgoing: REQ sent */
-	CMF_CONN_BACKING_OFF,	/* outgoing: no host or no listener; it will try again */
+	CMF_CONN_BACKING_OFF,	/* outgoing: no host, path or listener; it will try again */
 	CMF_CONN_REPLIED,	/* outgoing: REP received */
 	CMF_CONN_OFFERED,	/* incoming: queued, or taken and unanswered */
 	CMF_CONN_ACCEPTED,	/* incoming: REP sent */
@@ -32,19 +35,36 @@ enum cmf_conn_state {
 	CMF_CONN_ENDED,
 };
 
+/* What a connection can be told by those who may not take its lock. */
+enum cmf_news {
+	CMF_NEWS_FAILOVER,	/* its interface has another hardware address */
+	CMF_NEWS_PEER_MOVED,	/* so has its peer */
+	CMF_NEWS_ADMITTED,	/* the pacer has a place for it */
+};
+
+/* The network interface that a connection was made on. */
+struct cmf_interface {
+	/* Only compared. */
+	const struct net *net;
+	int index;
+	u8 address[INFINIBAND_ALEN];
+};
+
 struct cmf_conn;
 
 struct cmf_conn_ops {
 	/* Lets go of what an ended connection does not need. Unlocked; may be repeated. */
 	void (*ended)(struct cmf_conn *conn);
-	/* Outgoing only: tries again after backing off. Locked, but may drop the lock. */
-	int (*retry)(struct cmf_conn *conn);
+	/* Outgoing only: the time to wake has come. Locked, but may drop the lock. */
+	int (*wake)(struct cmf_conn *conn);
+	/* Outgoing only: follows CMF_NEWS_PEER_MOVED. Locked. */
+	void (*peer_moved)(struct cmf_conn *conn);
 	void (*free)(struct cmf_conn *conn);
 };
 
 /*
  * References: its descriptor's or its queue's, the device's while it is
- * attached, and the timer's while that is pending or running.
+ * attached, a path query's, and each work item's while that is pending or running.
  */
 struct cmf_conn {
 	struct kref ref;
@@ -52,8 +72,14 @@ struct cmf_conn {
 	/* Of the service's owner, or of the user who connects. */
 	struct cmf_quota *quota;
 	struct delayed_work timer;
+	struct work_struct news_work;
+	/* A bit for each enum cmf_news that @news_work is yet to see. */
+	unsigned long news;
 	/* Under the device's lock. */
 	struct list_head device_node;
+	/* Set before it joins its device. */
+	struct cmf_interface interface;
+	struct cmf_ticket ticket;
 
 	/* Protects all below. Never held while an id is destroyed. */
 	struct mutex lock;
@@ -66,12 +92,16 @@ struct cmf_conn {
 	unsigned int events;
 
 	unsigned long deadline;
-	unsigned long retry_at;
+	/* When to call the wake operation, if @will_wake. */
+	unsigned long wake_at;
 	unsigned int backoff_ms;
 	/* From enum cmf_conn_flags. */
 	unsigned int flags;
 	/* The last attempt found no listener, and nothing was heard of the next. */
 	bool unheard;
+	/* The peer has said that it has the latest request. */
+	bool acknowledged;
+	bool will_wake;
 	bool announced;
 	bool wants_disconnect;
 	bool lingering;
@@ -85,7 +115,7 @@ struct cmf_conn {
 	u8 parting_len;
 	u8 parting[CMF_DATA_MAX];
 
-	/* These do not change once a program can see them. */
+	/* An incoming connection's are set on arrival, and can be read without the lock. */
 	u32 psn;
 	u32 local_comm_id;
 	u32 peer_comm_id;
@@ -129,6 +159,7 @@ void cmf_conns_end_all(void);
 void cmf_conn_init(struct cmf_conn *conn, const struct cmf_conn_ops *ops,
 		   enum cmf_conn_state state, struct cmf_quota *quota);
 void cmf_conn_put(struct cmf_conn *conn);
+void cmf_conn_tell(struct cmf_conn *conn, enum cmf_news news);
 bool cmf_conn_claim(struct cmf_conn *conn, wait_queue_head_t *wait, unsigned int flags);
 bool cmf_conn_close(struct cmf_conn *conn);
 void cmf_conn_refuse(struct cmf_conn *conn, u16 reason);
@@ -139,7 +170,8 @@ void cmf_conn_unread_event(struct cmf_conn *conn, const struct cmf_event *event)
 /* With the connection locked. */
 int cmf_conn_attach(struct cmf_conn *conn, struct ib_device *ib);
 void cmf_conn_set_deadline(struct cmf_conn *conn, unsigned long duration);
-void cmf_conn_back_off(struct cmf_conn *conn);
+void cmf_conn_wake_in(struct cmf_conn *conn, unsigned long delay);
+void cmf_conn_back_off(struct cmf_conn *conn, unsigned int max_ms);
 void cmf_conn_post(struct cmf_conn *conn, enum cmf_event_type type);
 void cmf_conn_announce(struct cmf_conn *conn);
 void cmf_conn_establish(struct cmf_conn *conn);

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The devices that we know, and the references that keep them. */
+/* The devices that we know, their names, and the references that keep both. */
 #include <linux/slab.h>
 #include <linux/xarray.h>
 #include <net/net_namespace.h>
@@ -8,12 +8,92 @@
 
 /* By device index. Changed under the registry lock; callbacks use the xarray's own. */
 static DEFINE_XARRAY(devices);
+/* By key. Its lock protects them, and keeps what is found in @devices from being freed. */
+static DEFINE_XARRAY_ALLOC1(names);
+
+static struct cmf_device_name *name_find(u32 index, const char *text)
+{
+	struct cmf_device_name *name;
+	unsigned long key;
+
+	xa_for_each(&names, key, name)
+		if (text ? !strcmp(name->text, text) : name->index == index)
+			return name;
+	return NULL;
+}
+
+static void name_put_locked(struct cmf_device_name *name)
+{
+	if (--name->users)
+		return;
+	__xa_erase(&names, name->key);
+	kfree(name);
+}
+
+void cmf_device_name_put(struct cmf_device_name *name)
+{
+	xa_lock(&names);
+	name_put_locked(name);
+	xa_unlock(&names);
+}
+
+/*
+ * A device takes its filters along to its new name, unless others wait for that name: udev
+ * renames a device that has come back, and they are the ones that it had before.
+ */
+void cmf_device_rename(struct cmf_device *device)
+{
+	struct cmf_device_name *name;
+
+	xa_lock(&names);
+	name = name_find(0, device->ib->name);
+	if (name && !name->present) {
+		name->users++;
+		device->name->present = false;
+		name_put_locked(device->name);
+		device->name = name;
+	}
+
+	name = device->name;
+	name->present = true;
+	name->index = device->ib->index;
+	name->nr_ports = device->ib->phys_port_cnt;
+	strscpy_pad(name->text, device->ib->name, sizeof(name->text));
+	WRITE_ONCE(device->key, name->key);
+	xa_unlock(&names);
+}
+
+static int device_give_name(struct cmf_device *device)
+{
+	struct cmf_device_name *name = kzalloc(sizeof(*name), GFP_KERNEL);
+
+	if (!name)
+		return -ENOMEM;
+	name->users = 1;
+	name->index = device->ib->index;
+	if (xa_alloc(&names, &name->key, name, xa_limit_31b, GFP_KERNEL)) {
+		kfree(name);
+		return -ENOMEM;
+	}
+	device->name = name;
+	cmf_device_rename(device);
+	return 0;
+}
+
+static void device_drop_name(struct cmf_device *device)
+{
+	xa_lock(&names);
+	device->name->present = false;
+	name_put_locked(device->name);
+	xa_unlock(&names);
+}
 
 struct cmf_device *cmf_device_create(struct ib_device *ib)
 {
 	struct cmf_device *device;
+	unsigned int port;
 
-	device = kzalloc(sizeof(*device), GFP_KERNEL);
+	device = kzalloc(struct_size(device, pacers, ib->phys_port_cnt + 1), GFP_KERNEL);
 	if (!device)
 		return NULL;
 
@@ -22,18 +102,27 @@ struct cmf_device *cmf_device_create(struct ib_device *ib)
 	init_completion(&device->unused);
 	spin_lock_init(&device->lock);
 	INIT_LIST_HEAD(&device->conns);
+	rdma_for_each_port(ib, port)
+		cmf_pacer_init(&device->pacers[port]);
 
-	if (xa_insert(&devices, ib->index, device, GFP_KERNEL)) {
-		kfree(device);
-		return NULL;
-	}
+	if (device_give_name(device))
+		goto free;
+	if (xa_insert(&devices, ib->index, device, GFP_KERNEL))
+		goto drop_name;
 	return device;
+
+drop_name:
+	device_drop_name(device);
+free:
+	kfree(device);
+	return NULL;
 }
 
 /* Refuses new references and new connections. */
 void cmf_device_retire(struct cmf_device *device)
 {
 	xa_erase(&devices, device->ib->index);
+	device_drop_name(device);
 
 	spin_lock(&device->lock);
 	WRITE_ONCE(device->gone, true);
@@ -48,12 +137,12 @@ void cmf_device_destroy(struct cmf_device *device)
 	kfree(device);
 }
 
-struct cmf_device *cmf_device_get(const struct ib_device *ib)
+struct cmf_device *cmf_device_get(u32 index)
 {
 	struct cmf_device *device;
 
 	xa_lock(&devices);
-	device = xa_load(&devices, ib->index);
+	device = xa_load(&devices, index);
 	if (device)
 		cmf_device_hold(device);
 	xa_unlock(&devices);
@@ -93,4 +182,70 @@ bool cmf_device_is_in(const struct cmf_device *device, const struct net *net)
 {
 	return rdma_dev_access_netns(device->ib, net) &&
 	       (net_eq(net, &init_net) || !rdma_dev_access_netns(device->ib, &init_net));
+}
+
+/**
+ * cmf_device_name_get() - find the device that a filter asks for
+ * @net: the filter's namespace
+ * @index: a device that is present, if @text is empty
+ * @text: a device's name; it may be absent
+ * @port: a port of it or 0; its only port becomes 0, which means the same
+ *
+ * Return: a reference for cmf_device_name_put(), -ENODEV, or -EINVAL for no such port.
+ */
+struct cmf_device_name *cmf_device_name_get(const struct net *net, u32 index, const char *text,
+					    u32 *port)
+{
+	struct cmf_device_name *name;
+	struct cmf_device *device;
+	int ret = 0;
+
+	xa_lock(&names);
+	name = *text ? name_find(0, text) : NULL;
+	if (*text && !name) {
+		ret = -ENODEV;
+	} else if (!name || name->present) {
+		device = xa_load(&devices, name ? name->index : index);
+		if (device && cmf_device_is_in(device, net))
+			name = device->name;
+		else
+			ret = -ENODEV;
+	}
+
+	if (!ret && *port > name->nr_ports)
+		ret = -EINVAL;
+	if (!ret) {
+		name->users++;
+		*port = name->nr_ports > 1 ? *port : 0;
+	}
+	xa_unlock(&names);
+	return ret ? ERR_PTR(ret) : name;
+}
+
+/* The key of the device that has or last had @index, or 0. */
+u32 cmf_device_key(u32 index)
+{
+	struct cmf_device_name *name;
+	struct cmf_device *device;
+	u32 key;
+
+	xa_lock(&names);
+	device = xa_load(&devices, index);
+	name = device ? device->name : name_find(index, NULL);
+	key = name ? name->key : 0;
+	xa_unlock(&names);
+	return key;
+}
+
+/* A listener or holder must have a reference to the name that has @key. */
+void cmf_device_describe(u32 key, struct cmf_member_info *info)
+{
+	struct cmf_device_name *name;
+
+	xa_lock(&names);
+	name = xa_load(&names, key);
+	info->filter.flags = CMF_FILTER_DEVICE;
+	info->filter.device = name->index;
+	strscpy_pad(info->place.device_name, name->text, sizeof(info->place.device_name));
+	xa_unlock(&names);
 }

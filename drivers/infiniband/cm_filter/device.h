@@ -5,13 +5,33 @@
 #include <linux/completion.h>
 #include <linux/refcount.h>
 #include <linux/spinlock.h>
+#include <rdma/ib_cm_filter.h>
 #include <rdma/ib_verbs.h>
 
+#include "pacer.h"
+
 struct cmf_conn;
+
+/*
+ * What filters know a device by. It outlives its device while a filter wants it, and
+ * passes to the next device of that name. Only @key may be read outside device.c.
+ */
+struct cmf_device_name {
+	u32 key;
+	unsigned int users;
+	bool present;
+	/* These two are of the latest device that had it. */
+	u32 index;
+	u32 nr_ports;
+	char text[IB_DEVICE_NAME_MAX];
+};
 
 /* An RDMA device with an IB CM. Its removal waits for every reference. */
 struct cmf_device {
 	struct ib_device *ib;
+	struct cmf_device_name *name;
+	/* @name->key, for callbacks to read without a lock. */
+	u32 key;
 	refcount_t refs;
 	struct completion unused;
 
@@ -21,17 +41,27 @@ struct cmf_device {
 	/* One of @conns, ended and closed, whose id is yet to be destroyed; or NULL. */
 	struct cmf_conn *last_closed;
 	bool gone;
+
+	/* By port number. */
+	struct cmf_pacer pacers[];
 };
 
 struct cmf_device *cmf_device_create(struct ib_device *ib);
+void cmf_device_rename(struct cmf_device *device);
 void cmf_device_retire(struct cmf_device *device);
 void cmf_device_destroy(struct cmf_device *device);
 
-struct cmf_device *cmf_device_get(const struct ib_device *ib);
+struct cmf_device *cmf_device_get(u32 index);
 struct cmf_device *cmf_device_get_next(unsigned long *index);
 struct cmf_device *cmf_device_next(unsigned long *index);
 void cmf_device_put(struct cmf_device *device);
 bool cmf_device_is_in(const struct cmf_device *device, const struct net *net);
+
+struct cmf_device_name *cmf_device_name_get(const struct net *net, u32 index, const char *text,
+					    u32 *port);
+void cmf_device_name_put(struct cmf_device_name *name);
+u32 cmf_device_key(u32 index);
+void cmf_device_describe(u32 key, struct cmf_member_info *info);
 
 static inline struct cmf_device *cmf_device_hold(struct cmf_device *device)
 {

@@ -82,19 +82,21 @@ void cmf_dispatch_turn_away(struct cmf_dispatcher *dispatcher, const struct cmf_
 }
 
 /* For a request that ended by itself while it had no descriptor. */
-static void record_early_end(struct cmf_incoming *in)
+static void record_early_end(struct cmf_incoming *in, bool parked)
 {
 	enum cmf_cause cause = CMF_CAUSE_WITHDRAWN;
-	u8 type;
+	struct cmf_conn *conn = &in->conn;
 
-	mutex_lock(&in->conn.lock);
-	type = in->conn.end.type;
-	mutex_unlock(&in->conn.lock);
-
-	if (type == CMF_EVENT_FAILED)
+	mutex_lock(&conn->lock);
+	if (conn->end.type == CMF_EVENT_FAILED && parked) {
+		cause = CMF_CAUSE_HOLD_EXPIRED;
+		conn->cm.refusal = CMF_REASON_NO_LISTENER;
+	} else if (conn->end.type == CMF_EVENT_FAILED) {
 		cause = CMF_CAUSE_DEADLINE;
-	else if (type == CMF_EVENT_DEVICE_REMOVED)
+	} else if (conn->end.type == CMF_EVENT_DEVICE_REMOVED) {
 		cause = CMF_CAUSE_DEVICE_REMOVED;
+	}
+	mutex_unlock(&conn->lock);
 	record_refusal(in->dispatcher, in, cause);
 }
 
@@ -201,7 +203,7 @@ static void dispatch_again(struct cmf_incoming *in, enum queue_end end)
 
 	/* If it ends after this test, cmf_dispatch_forget() is yet to run and finds it. */
 	if (cmf_conn_has_ended(&in->conn))
-		record_early_end(in);
+		record_early_end(in, false);
 	else if (queue)
 		enqueue(queue, in, end);
 	else
@@ -268,7 +270,7 @@ struct cmf_incoming *cmf_dispatch_take(struct cmf_dispatcher *dispatcher, struct
 		WRITE_ONCE(queue->taken, queue->taken + 1);
 		dispatcher->taken++;
 	} else {
-		record_early_end(in);
+		record_early_end(in, false);
 		cmf_conn_put(&in->conn);
 		in = NULL;
 	}
@@ -295,8 +297,8 @@ void cmf_dispatch_forget(struct cmf_incoming *in)
 {
 	mutex_lock(&in->dispatcher->lock);
 	if (in->queue) {
+		record_early_end(in, cmf_queue_is_parked(in->queue));
 		dequeue(in);
-		record_early_end(in);
 		cmf_conn_put(&in->conn);
 	}
 	mutex_unlock(&in->dispatcher->lock);

@@ -6,7 +6,7 @@
  *   dispatcher->admit_lock	one change of members at a time; may be held long
  *     dispatcher->lock		dispatch; always held briefly
  *       conn->lock		one connection
- *         spinlocks		device->lock, id_table_lock, wait queues
+ *         spinlocks		all of them
  *
  * registry_lock and admit_lock are never held together. Callbacks take dispatcher->lock
  * and conn->lock, so neither is held while an ib_cm or rdma_cm id is destroyed.

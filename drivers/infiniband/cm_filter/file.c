@@ -39,7 +39,7 @@ static_assert(sizeof(struct cmf_send_args) == 256);
 static_assert(sizeof(struct cmf_step_args) == 8);
 static_assert(sizeof(struct cmf_end_args) == 232);
 static_assert(sizeof(struct cmf_event) == 264);
-static_assert(sizeof(struct cmf_query_args) == 184);
+static_assert(sizeof(struct cmf_query_args) == 200);
 static_assert(sizeof(struct cmf_qp_attr_args) == 152);
 static_assert(sizeof(struct cmf_list_args) == 40);
 static_assert(sizeof(struct cmf_explain_args) == 440);
@@ -119,14 +119,11 @@ static void endpoint_publish(struct cmf_endpoint *endpoint, enum cmf_kind kind)
 		wake_up_interruptible(&endpoint->wait);
 }
 
-static __poll_t endpoint_poll(struct cmf_endpoint *endpoint)
+static __poll_t endpoint_poll(struct cmf_endpoint *endpoint, bool polling)
 {
-	u32 device;
-
 	switch (endpoint_kind(endpoint)) {
 	case CMF_LISTENER:
-		if (cmf_listener_has_request(endpoint->listener) ||
-		    cmf_listener_next_removal(endpoint->listener, &device))
+		if (cmf_listener_is_ready(endpoint->listener, polling))
 			return EPOLLIN | EPOLLRDNORM;
 		return 0;
 	case CMF_INCOMING:
@@ -168,8 +165,8 @@ static int wait_until_ready(struct call *call)
 	struct cmf_endpoint *endpoint = call->endpoint;
 
 	if (call->file->f_flags & O_NONBLOCK)
-		return endpoint_poll(endpoint) ? 0 : -EAGAIN;
-	return wait_event_interruptible(endpoint->wait, endpoint_poll(endpoint));
+		return endpoint_poll(endpoint, false) ? 0 : -EAGAIN;
+	return wait_event_interruptible(endpoint->wait, endpoint_poll(endpoint, false));
 }
 
 static bool begin_forming(struct cmf_endpoint *endpoint)
@@ -230,17 +227,16 @@ static int report_removal(struct call *call)
 {
 	struct cmf_listener *listener = call->endpoint->listener;
 	struct cmf_request *request = &call->args.request;
-	u32 removal, device;
+	struct cmf_removal removal;
 
-	removal = cmf_listener_next_removal(listener, &device);
-	if (!removal)
+	if (!cmf_listener_next_removal(listener, &removal))
 		return -EAGAIN;
 
-	request->route = (struct cmf_route){ .device = device };
+	request->route = (struct cmf_route){ .device = removal.device_index };
 	memset(&request->message, 0, sizeof(request->message));
 	if (respond(call))
 		return -EFAULT;
-	return cmf_listener_mark_told(listener, removal) ? -ENODEV : -EAGAIN;
+	return cmf_listener_mark_told(listener, &removal) ?: -ENODEV;
 }
 
 /* Returns 0 if @endpoint has become the oldest request. */
@@ -320,7 +316,8 @@ static int ioctl_take(struct call *call)
 {
 	int ret;
 
-	if (call->args.request.flags & ~(CMF_CONN_NONBLOCK | CMF_CONN_LATE_EVENTS))
+	if (call->args.request.flags &
+	    ~(CMF_CONN_NONBLOCK | CMF_CONN_LATE_EVENTS | CMF_CONN_ADDRESS_EVENTS))
 		return -EINVAL;
 
 	ret = wait_until_ready(call);
@@ -369,7 +366,7 @@ static int ioctl_accept(struct call *call)
 
 static int ioctl_confirm(struct call *call)
 {
-	return call->args.step.reserved ? -EINVAL : cmf_conn_confirm(call->endpoint->conn);
+	return call->args.step.reserved ? -EINVAL : cmf_outgoing_confirm(call->endpoint->conn);
 }
 
 static int ioctl_notify(struct call *call)
@@ -505,7 +502,7 @@ static __poll_t cmf_poll(struct file *file, poll_table *table)
 	poll_wait(file, &endpoint->wait, table);
 	/* Pairs with wq_has_sleeper() in endpoint_publish(). */
 	smp_mb();
-	return endpoint_poll(endpoint);
+	return endpoint_poll(endpoint, true);
 }
 
 static int cmf_open(struct inode *inode, struct file *file)

@@ -84,6 +84,8 @@ static int accept_connection(struct cmf_conn *conn, const struct cmf_message *re
 	if (ib_send_cm_rep(conn->cm.id, &answer))
 		return send_error(conn);
 	cmf_conn_set_state(conn, CMF_CONN_ACCEPTED);
+	/* The rest of a deadline that is longer than a request may wait. */
+	conn->deadline += cmf_deadline() - cmf_deadline_within(CMF_MAX_HOLD_MS / MSEC_PER_SEC);
 	return 0;
 }
 
@@ -246,10 +248,10 @@ static void on_reject(struct cmf_conn *conn, const struct ib_cm_event *event)
 {
 	u16 reason = event->param.rej_rcvd.reason;
 
-	if (conn->state == CMF_CONN_REQUESTING && (conn->flags & CMF_CONN_RETRY) &&
-	    reason == CMF_REASON_NO_LISTENER) {
+	if ((conn->state == CMF_CONN_REQUESTING || conn->state == CMF_CONN_BACKING_OFF) &&
+	    (conn->flags & CMF_CONN_RETRY) && reason == CMF_REASON_NO_LISTENER) {
 		conn->unheard = true;
-		cmf_conn_back_off(conn);
+		cmf_conn_back_off(conn, CMF_MAX_BACKOFF_MS);
 		return;
 	}
 	end_with_data(conn, CMF_EVENT_REJECTED, reason, event->private_data, CMF_REJECT_SIZE);
@@ -263,6 +265,7 @@ static void on_event(struct cmf_conn *conn, const struct ib_cm_event *event)
 		break;
 	case IB_CM_MRA_RECEIVED:
 		conn->unheard = false;
+		conn->acknowledged = true;
 		break;
 	case IB_CM_RTU_RECEIVED:
 		if (conn->state == CMF_CONN_ACCEPTED)
@@ -360,7 +363,7 @@ int cmf_conn_adopt(struct cmf_conn *conn, struct ib_cm_id *id)
 		cmf_conn_set_deadline(conn, cmf_deadline_within(DATAGRAM_SECONDS));
 	} else {
 		cmf_prepare_mra(id);
-		cmf_conn_set_deadline(conn, cmf_deadline());
+		cmf_conn_set_deadline(conn, msecs_to_jiffies(cmf_max_wait_ms()));
 	}
 unlock:
 	mutex_unlock(&conn->lock);

@@ -125,8 +125,8 @@ static void read_datagram_request(struct cmf_incoming *in, const struct ib_cm_ev
 }
 
 /* Returns 0 if the request may go to the dispatcher. */
-static enum cmf_cause screen(struct cmf_incoming *in, struct ib_cm_id *id,
-			     const struct ib_cm_event *event)
+static enum cmf_cause screen(struct cmf_incoming *in, const struct cmf_device *device,
+			     struct ib_cm_id *id, const struct ib_cm_event *event)
 {
 	bool datagram = event->event == IB_CM_SIDR_REQ_RECEIVED;
 	const struct ib_gid_attr *sgid_attr;
@@ -137,7 +137,6 @@ static enum cmf_cause screen(struct cmf_incoming *in, struct ib_cm_id *id,
 	conn->peer_comm_id = be32_to_cpu(id->remote_id);
 	conn->route.node_guid = id->device->node_guid;
 	conn->route.device = id->device->index;
-	in->key.device = id->device->index;
 
 	if (datagram) {
 		read_datagram_request(in, event);
@@ -146,6 +145,8 @@ static enum cmf_cause screen(struct cmf_incoming *in, struct ib_cm_id *id,
 		read_request(in, event);
 		sgid_attr = event->param.req_rcvd.ppath_sgid_attr;
 	}
+	in->key.device = READ_ONCE(device->key);
+	in->key.port = conn->route.port_num;
 	trace_cmf_arrive(conn, in->key.data);
 
 	cause = cmf_check_origin(conn, &in->key, id->device, sgid_attr, in->dispatcher->net);
@@ -185,14 +186,14 @@ static int refuse(struct ib_cm_id *id, const struct ib_cm_event *event, enum cmf
 }
 
 /* The work of a listen's callback, and what that must return. */
-int cmf_incoming_arrive(struct cmf_dispatcher *dispatcher, struct ib_cm_id *id,
-			const struct ib_cm_event *event)
+int cmf_incoming_arrive(struct cmf_dispatcher *dispatcher, const struct cmf_device *device,
+			struct ib_cm_id *id, const struct ib_cm_event *event)
 {
 	struct cmf_incoming *in;
 	enum cmf_cause cause;
 
 	in = cmf_incoming_create(dispatcher);
-	cause = in ? screen(in, id, event) : CMF_CAUSE_NO_MEMORY;
+	cause = in ? screen(in, device, id, event) : CMF_CAUSE_NO_MEMORY;
 	if (cause)
 		cmf_dispatch_turn_away(dispatcher, in, cause);
 	else

@@ -176,7 +176,7 @@ static void describe_member(const struct cmf_member *member, struct cmf_member_i
 		      (cmf_queue_is_parked(queue) ? CMF_MEMBER_PARKED : 0);
 	if (hold) {
 		info->flags |= CMF_MEMBER_HOLDER;
-		info->hold_ms = hold->ms;
+		info->hold_ms = min(hold->ms, cmf_max_wait_ms());
 	}
 	if (hold && gid_valid(hold->group)) {
 		info->flags |= CMF_MEMBER_GROUP;
@@ -190,8 +190,10 @@ static void describe_member(const struct cmf_member *member, struct cmf_member_i
 	info->taken = READ_ONCE(queue->taken);
 	info->dropped = READ_ONCE(queue->dropped);
 
-	info->filter.flags = mask->device ? CMF_FILTER_DEVICE : 0;
-	info->filter.device = queue->filter.value.device;
+	if (mask->device)
+		cmf_device_describe(queue->filter.value.device, info);
+	info->place.interface = queue->filter.value.interface;
+	info->place.port_num = queue->filter.value.port;
 	memcpy(info->filter.value, queue->filter.value.data, CMF_MATCH_SIZE);
 	memcpy(info->filter.mask, mask->data, CMF_MATCH_SIZE);
 }
@@ -251,7 +253,11 @@ int cmf_list_refusals(struct net *net, struct cmf_list_args *args)
 
 int cmf_explain(struct net *net, struct cmf_explain_args *args)
 {
-	struct cmf_key key = { .device = args->device };
+	struct cmf_key key = {
+		.device = cmf_device_key(args->device),
+		.interface = args->member.place.interface,
+		.port = args->member.place.port_num ?: 1,
+	};
 	struct cmf_dispatcher *dispatcher;
 	struct cmf_queue *queue;
 

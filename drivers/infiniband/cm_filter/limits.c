@@ -11,6 +11,7 @@
 #include <linux/mutex.h>
 #include <linux/slab.h>
 #include <linux/user_namespace.h>
+#include <rdma/ib_cm_filter.h>
 
 #include "limits.h"
 
@@ -43,6 +44,12 @@ MODULE_PARM_DESC(max_lingering, "Closed connections that may be disconnecting (d
 unsigned long cmf_deadline(void)
 {
 	return (unsigned long)READ_ONCE(deadline) * HZ;
+}
+
+/* How long a request may go unanswered. Any longer, and its client has left without a word. */
+unsigned int cmf_max_wait_ms(void)
+{
+	return min_t(unsigned int, READ_ONCE(deadline) * MSEC_PER_SEC, CMF_MAX_HOLD_MS);
 }
 
 /* A shorter time limit: none may outlast the deadline. */

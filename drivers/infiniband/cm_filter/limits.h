@@ -14,6 +14,7 @@ enum cmf_resource {
 struct cmf_quota;
 
 unsigned long cmf_deadline(void);
+unsigned int cmf_max_wait_ms(void);
 unsigned long cmf_deadline_within(unsigned int seconds);
 
 struct cmf_quota *cmf_quota_get(void);

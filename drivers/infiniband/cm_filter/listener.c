@@ -9,21 +9,41 @@
 #include "incoming.h"
 #include "listener.h"
 
+/* A thread that only polls, and has another take, is never told. It must not spin. */
+#define REMINDERS 16
+
 struct member_name {
 	u32 number;
 	pid_t pid;
 };
 
-static int keys_from_filter(const struct cmf_filter *filter, struct cmf_key *value,
-			    struct cmf_key *mask)
+/* Gives @listener a reference to the name of the filter's device, if it has one. */
+static int keys_from_args(struct cmf_listener *listener, const struct cmf_listen_args *args,
+			  struct cmf_key *value, struct cmf_key *mask)
 {
-	if (filter->flags & ~CMF_FILTER_DEVICE)
-		return -EINVAL;
+	const struct cmf_filter *filter = &args->filter;
+	const struct cmf_place *place = &args->place;
 
 	memcpy(value->data, filter->value, CMF_MATCH_SIZE);
 	memcpy(mask->data, filter->mask, CMF_MATCH_SIZE);
-	value->device = filter->device;
-	mask->device = filter->flags & CMF_FILTER_DEVICE ? U32_MAX : 0;
+	value->interface = place->interface;
+	value->port = place->port_num;
+	value->device = 0;
+
+	if (filter->flags & CMF_FILTER_DEVICE) {
+		struct cmf_device_name *name;
+
+		name = cmf_device_name_get(listener->service->net, filter->device,
+					   filter->device ? "" : place->device_name, &value->port);
+		if (IS_ERR(name))
+			return PTR_ERR(name);
+		listener->device = name;
+		value->device = name->key;
+	}
+
+	mask->device = value->device ? U32_MAX : 0;
+	mask->interface = value->interface ? U32_MAX : 0;
+	mask->port = value->port ? U32_MAX : 0;
 	return bitmap_subset(value->bits, mask->bits, CMF_KEY_BITS) ? 0 : -EINVAL;
 }
 
@@ -132,10 +152,12 @@ static int join_queue(struct cmf_dispatcher *dispatcher, struct cmf_member *memb
 	return ret;
 }
 
-/* @name gets @member's name or, after -EEXIST and -ENOTUNIQ, that of one in its way. */
-static int member_join(struct cmf_dispatcher *dispatcher, struct cmf_member *member,
-		       const struct cmf_filter *filter, struct member_name *name)
+/* @name gets the member's name or, after -EEXIST and -ENOTUNIQ, that of one in its way. */
+static int member_join(struct cmf_listener *listener, const struct cmf_listen_args *args,
+		       struct member_name *name)
 {
+	struct cmf_dispatcher *dispatcher = listener->service->dispatcher;
+	struct cmf_member *member = &listener->member;
 	struct cmf_queue *fresh;
 	struct cmf_key mask;
 	int ret;
@@ -143,7 +165,7 @@ static int member_join(struct cmf_dispatcher *dispatcher, struct cmf_member *mem
 	fresh = kzalloc(sizeof(*fresh), GFP_KERNEL_ACCOUNT);
 	if (!fresh)
 		return -ENOMEM;
-	ret = keys_from_filter(filter, &fresh->filter.value, &mask);
+	ret = keys_from_args(listener, args, &fresh->filter.value, &mask);
 	if (ret)
 		goto free;
 
@@ -229,6 +251,17 @@ static void member_note_taker(struct cmf_dispatcher *dispatcher, struct cmf_memb
 	put_pid(old);
 }
 
+static int check_place(const struct cmf_filter *filter, const struct cmf_place *place)
+{
+	if ((filter->flags & ~CMF_FILTER_DEVICE) || place->interface > INT_MAX ||
+	    memchr_inv(place->reserved, 0, sizeof(place->reserved)) ||
+	    !memchr(place->device_name, 0, sizeof(place->device_name)))
+		return -EINVAL;
+	if (!filter->flags && (filter->device || place->port_num || *place->device_name))
+		return -EINVAL;
+	return 0;
+}
+
 static int check_args(const struct cmf_listen_args *args, bool holder)
 {
 	u32 known = CMF_LISTEN_ASSIGN | (holder ? CMF_LISTEN_GROUP : CMF_LISTEN_SHARE);
@@ -237,7 +270,7 @@ static int check_args(const struct cmf_listen_args *args, bool holder)
 	    (!(args->flags & CMF_LISTEN_GROUP) && args->group) ||
 	    ((args->flags & CMF_LISTEN_ASSIGN) && args->service_id))
 		return -EINVAL;
-	return 0;
+	return check_place(&args->filter, &args->place);
 }
 
 static int add_hold(struct cmf_member *member, const struct cmf_listen_args *args)
@@ -265,6 +298,9 @@ static bool names_group(const struct cmf_listener *listener)
 
 static void listener_free(struct cmf_listener *listener)
 {
+	if (listener->device)
+		cmf_device_name_put(listener->device);
+	xa_destroy(&listener->told);
 	kfree(listener->member.hold);
 	kfree(listener);
 }
@@ -285,6 +321,7 @@ struct cmf_listener *cmf_listener_create(struct cmf_listen_args *args, bool hold
 	listener = kzalloc(sizeof(*listener), GFP_KERNEL_ACCOUNT);
 	if (!listener)
 		return ERR_PTR(-ENOMEM);
+	xa_init_flags(&listener->told, XA_FLAGS_ACCOUNT);
 	listener->member.wait = wait;
 	listener->member.backlog = args->backlog ?: CMF_DEFAULT_BACKLOG;
 	listener->member.share = args->flags & CMF_LISTEN_SHARE;
@@ -292,16 +329,19 @@ struct cmf_listener *cmf_listener_create(struct cmf_listen_args *args, bool hold
 	if (ret)
 		goto free;
 
-	service = cmf_service_open(args, net, &listener->removals_told);
+	service = cmf_service_open(args, net, &listener->last_before);
 	if (IS_ERR(service)) {
 		ret = PTR_ERR(service);
 		goto free;
 	}
 	listener->service = service;
+	listener->last_told = listener->last_before;
 
-	ret = member_join(service->dispatcher, &listener->member, &args->filter, &name);
+	ret = member_join(listener, args, &name);
 	args->member = name.number;
 	args->pid = name.pid;
+	args->max_hold_ms = cmf_max_wait_ms();
+	args->abi_version = CMF_ABI_VERSION;
 	if (ret)
 		goto close;
 
@@ -354,18 +394,64 @@ struct cmf_incoming *cmf_listener_take(struct cmf_listener *listener, wait_queue
 }
 EXPORT_SYMBOL_IF_KUNIT(cmf_listener_take);
 
-/* Returns the number of a removal that the listener was not told of, or 0. */
-u32 cmf_listener_next_removal(struct cmf_listener *listener, u32 *device)
+static bool removal_is_new(struct cmf_listener *listener, struct cmf_removal *removal)
 {
 	return cmf_cm_listens_next_removal(&listener->service->listens,
-					   READ_ONCE(listener->removals_told),
-					   &listener->member.queue->filter, device);
+					   READ_ONCE(listener->last_told), 0,
+					   &listener->member.queue->filter, removal);
 }
 
-/* Returns false if another thread has been told of it first. */
-bool cmf_listener_mark_told(struct cmf_listener *listener, u32 removal)
+/* Every thread that lived through a removal may have the device open, and must close it. */
+static bool removal_is_new_to_caller(struct cmf_listener *listener, struct cmf_removal *removal)
 {
-	u32 told = READ_ONCE(listener->removals_told);
+	void *told = xa_load(&listener->told, current->pid);
 
-	return told < removal && cmpxchg(&listener->removals_told, told, removal) == told;
+	return cmf_cm_listens_next_removal(&listener->service->listens,
+					   told ? xa_to_value(told) : listener->last_before,
+					   current->start_time, &listener->member.queue->filter,
+					   removal);
+}
+
+/* Finds a removal that the calling thread should be told of. */
+bool cmf_listener_next_removal(struct cmf_listener *listener, struct cmf_removal *removal)
+{
+	struct cmf_removal own;
+
+	if (!removal_is_new(listener, removal))
+		return removal_is_new_to_caller(listener, removal);
+	if (removal_is_new_to_caller(listener, &own) && own.number < removal->number)
+		*removal = own;
+	return true;
+}
+
+/* Returns 0, -ENOMEM, or -EAGAIN if the news was for one thread only and another has it. */
+int cmf_listener_mark_told(struct cmf_listener *listener, const struct cmf_removal *removal)
+{
+	bool witness = current->start_time <= removal->time_ns;
+	bool first;
+
+	if (witness && xa_is_err(xa_store(&listener->told, current->pid,
+					  xa_mk_value(removal->number), GFP_KERNEL)))
+		return -ENOMEM;
+
+	xa_lock(&listener->told);
+	atomic_set(&listener->reminders, REMINDERS);
+	first = removal->number > listener->last_told;
+	if (first)
+		WRITE_ONCE(listener->last_told, removal->number);
+	xa_unlock(&listener->told);
+
+	wake_up_interruptible_poll(listener->member.wait, EPOLLIN | EPOLLRDNORM);
+	return witness || first ? 0 : -EAGAIN;
+}
+
+/* Whether a take by the calling thread has something to return. */
+bool cmf_listener_is_ready(struct cmf_listener *listener, bool polling)
+{
+	struct cmf_removal removal;
+
+	if (cmf_listener_has_request(listener) || removal_is_new(listener, &removal))
+		return true;
+	return removal_is_new_to_caller(listener, &removal) &&
+	       (!polling || atomic_dec_if_positive(&listener->reminders) >= 0);
 }

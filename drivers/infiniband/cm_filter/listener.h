@@ -8,8 +8,17 @@
 struct cmf_listener {
 	struct cmf_member member;
 	struct cmf_service *service;
-	/* The last device removal that it was told of. */
-	u32 removals_told;
+	/* What its filter knows its device by, or NULL. */
+	struct cmf_device_name *device;
+
+	/* The last device removal that any thread was told of; changed under @told's lock. */
+	u32 last_told;
+	/* The last that predates the listener. */
+	u32 last_before;
+	/* By thread: the last that it was told of. */
+	struct xarray told;
+	/* How many more times poll() may announce a removal that others were told of. */
+	atomic_t reminders;
 };
 
 struct cmf_listener *cmf_listener_create(struct cmf_listen_args *args, bool holder,
@@ -18,7 +27,8 @@ void cmf_listener_destroy(struct cmf_listener *listener);
 bool cmf_listener_has_request(const struct cmf_listener *listener);
 struct cmf_incoming *cmf_listener_take(struct cmf_listener *listener, wait_queue_head_t *wait,
 				       unsigned int flags);
-u32 cmf_listener_next_removal(struct cmf_listener *listener, u32 *device);
-bool cmf_listener_mark_told(struct cmf_listener *listener, u32 removal);
+bool cmf_listener_is_ready(struct cmf_listener *listener, bool polling);
+bool cmf_listener_next_removal(struct cmf_listener *listener, struct cmf_removal *removal);
+int cmf_listener_mark_told(struct cmf_listener *listener, const struct cmf_removal *removal);
 
 #endif /* CMF_LISTENER_H */

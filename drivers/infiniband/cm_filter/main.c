@@ -8,6 +8,8 @@
 
 #include "file.h"
 #include "incoming.h"
+#include "netwatch.h"
+#include "path.h"
 #include "service.h"
 
 static struct ib_client cmf_client;
@@ -36,6 +38,11 @@ static int cmf_add_device(struct ib_device *ib)
 	return 0;
 }
 
+static void cmf_rename_device(struct ib_device *ib, void *device)
+{
+	cmf_device_rename(device);
+}
+
 /* Never waits for userspace. */
 static void cmf_remove_device(struct ib_device *ib, void *device)
 {
@@ -53,6 +60,7 @@ static struct ib_client cmf_client = {
 	.name = "cm_filter",
 	.add = cmf_add_device,
 	.remove = cmf_remove_device,
+	.rename = cmf_rename_device,
 };
 
 static int __init cmf_init(void)
@@ -68,9 +76,13 @@ static int __init cmf_init(void)
 	ret = cmf_conns_init();
 	if (ret)
 		goto exit_incoming;
-	ret = ib_register_client(&cmf_client);
+	ret = cmf_netwatch_init();
 	if (ret)
 		goto exit_conns;
+	cmf_paths_init();
+	ret = ib_register_client(&cmf_client);
+	if (ret)
+		goto exit_paths;
 	ret = cmf_file_init();
 	if (ret)
 		goto unregister;
@@ -78,6 +90,9 @@ static int __init cmf_init(void)
 
 unregister:
 	ib_unregister_client(&cmf_client);
+exit_paths:
+	cmf_paths_exit();
+	cmf_netwatch_exit();
 exit_conns:
 	cmf_conns_exit();
 exit_incoming:
@@ -97,6 +112,8 @@ static void __exit cmf_exit(void)
 	cmf_file_exit();
 	cmf_conns_end_all();
 	ib_unregister_client(&cmf_client);
+	cmf_paths_exit();
+	cmf_netwatch_exit();
 	cmf_conns_exit();
 	cmf_incoming_exit();
 	cmf_replay_exit();

@@ -14,7 +14,7 @@
 #include <linux/rhashtable-types.h>
 #include <rdma/ib_cm_filter.h>
 
-#define CMF_KEY_SIZE (CMF_MATCH_SIZE + sizeof(u32))
+#define CMF_KEY_SIZE (CMF_MATCH_SIZE + 3 * sizeof(u32))
 #define CMF_KEY_BITS (CMF_KEY_SIZE * BITS_PER_BYTE)
 
 /* A request, a filter's value or a filter's mask. */
@@ -22,7 +22,10 @@ struct cmf_key {
 	union {
 		struct {
 			u8 data[CMF_MATCH_SIZE];
+			/* The key of a struct cmf_device_name. */
 			u32 device;
+			u32 interface;
+			u32 port;
 		};
 		u8 bytes[CMF_KEY_SIZE];
 		DECLARE_BITMAP(bits, CMF_KEY_BITS);

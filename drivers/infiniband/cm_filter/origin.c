@@ -4,6 +4,8 @@
  * addresses rely on it, so it is held against the interface and the routing table
  * as rdma_cm would. ib_cm checks none of this.
  */
+#include <linux/if_arp.h>
+#include <linux/inetdevice.h>
 #include <linux/netdevice.h>
 #include <net/addrconf.h>
 #include <net/ip6_route.h>
@@ -13,6 +15,11 @@
 
 #include "address.h"
 #include "origin.h"
+
+/* Where IPoIB's hardware address has the port's GID, and its broadcast address the P_Key. */
+#define IPOIB_GID_OFFSET	4
+#define IPOIB_PKEY_OFFSET	8
+#define PKEY_PARTITION		0x7fff
 
 static bool read_header(struct cmf_conn *conn, struct cmf_key *key)
 {
@@ -88,19 +95,30 @@ static void set_scope(struct cmf_address *address, const struct net_device *netd
 		address->scope_id = netdev->ifindex;
 }
 
-/* Under RCU, which keeps the interface in its namespace. */
-static enum cmf_cause check_interface(struct cmf_route *route, struct net_device *netdev,
-				      const struct net *net)
+static void note_interface(struct cmf_conn *conn, struct cmf_key *key,
+			   const struct net_device *netdev)
 {
-	if (!net_eq(dev_net(netdev), net))
-		return CMF_CAUSE_NAMESPACE;
+	key->interface = netdev->ifindex;
+	conn->interface.net = dev_net(netdev);
+	conn->interface.index = netdev->ifindex;
+	memcpy(conn->interface.address, netdev->dev_addr,
+	       min_t(size_t, netdev->addr_len, sizeof(conn->interface.address)));
+	set_scope(&conn->route.local, netdev);
+	set_scope(&conn->route.peer, netdev);
+}
+
+/* Under RCU, which keeps the interface in its namespace. */
+static enum cmf_cause check_interface(struct cmf_conn *conn, struct cmf_key *key,
+				      struct net_device *netdev)
+{
+	struct cmf_route *route = &conn->route;
+
 	if (!(READ_ONCE(netdev->flags) & IFF_UP))
 		return CMF_CAUSE_BAD_HEADER;
 	if (cmf_service_id_is_port(route->service_id) && !header_is_plausible(route, netdev))
 		return CMF_CAUSE_BAD_HEADER;
 
-	set_scope(&route->local, netdev);
-	set_scope(&route->peer, netdev);
+	note_interface(conn, key, netdev);
 	return 0;
 }
 
@@ -151,44 +169,122 @@ static enum cmf_cause check_roce(struct cmf_conn *conn, struct cmf_key *key,
 	netdev = rdma_read_gid_attr_ndev_rcu(sgid_attr);
 	if (!IS_ERR(netdev) && net_eq(dev_net(netdev), net))
 		cause = read_roce_addresses(conn, key, &sgid_attr->gid) ?
-			check_interface(&conn->route, netdev, net) : CMF_CAUSE_BAD_HEADER;
+			check_interface(conn, key, netdev) : CMF_CAUSE_BAD_HEADER;
 	rcu_read_unlock();
 	return cause;
 }
 
-/* InfiniBand has an interface only for IP addresses: the IPoIB one that has them. */
-static enum cmf_cause check_infiniband(struct cmf_conn *conn, struct cmf_key *key,
-				       struct ib_device *ib, const struct net *net)
+/* Under RCU. */
+static bool has_address(struct net_device *netdev, const struct cmf_address *address)
 {
+	const struct in_device *in_dev = __in_dev_get_rcu(netdev);
+	const struct in_ifaddr *ifa;
+	union cmf_sockaddr wanted;
+
+	cmf_address_to_sockaddr(address, &wanted);
+	if (address->family == AF_INET6)
+		return IS_ENABLED(CONFIG_IPV6) &&
+		       ipv6_chk_addr(dev_net(netdev), &wanted.v6.sin6_addr, netdev, 1);
+	if (in_dev)
+		in_dev_for_each_ifa_rcu(ifa, in_dev)
+			if (ifa->ifa_local == wanted.v4.sin_addr.s_addr)
+				return true;
+	return false;
+}
+
+/*
+ * A host answers ARP for all its addresses on every interface, so a request may name another
+ * adapter's. rdma_cm gives that to a wildcard server, but not to one bound to the address.
+ */
+static void hide_foreign_destination(const struct cmf_conn *conn, struct cmf_key *key,
+				     struct net_device *netdev)
+{
+	struct cmf_ip_header *header = (struct cmf_ip_header *)key->data;
+
+	if (!has_address(netdev, &conn->route.local))
+		memset(header->destination, 0, sizeof(header->destination));
+}
+
+/* On InfiniBand, a port's interface is the IPoIB one that has the header's address. */
+static enum cmf_cause check_infiniband_port(struct cmf_conn *conn, struct cmf_key *key,
+					    struct ib_device *ib, const struct net *net)
+{
+	bool datagram = cmf_conn_is_datagram(conn);
+	enum cmf_cause cause = CMF_CAUSE_NAMESPACE;
 	struct cmf_route *route = &conn->route;
 	struct net_device *netdev;
 	union cmf_sockaddr local;
-	enum cmf_cause cause;
 
-	if (!cmf_service_id_is_port(route->service_id))
-		return 0;
 	if (!read_header(conn, key))
 		return CMF_CAUSE_BAD_HEADER;
 
 	cmf_address_to_sockaddr(&route->local, &local);
 	netdev = ib_get_net_dev_by_params(ib, route->port_num, route->pkey,
-					  cmf_service_id_is_datagram(route->service_id) ?
-					  NULL : &conn->path.sgid, &local.any);
+					  datagram ? NULL : &conn->path.sgid, &local.any);
 	if (!netdev)
 		return CMF_CAUSE_BAD_HEADER;
 
 	rcu_read_lock();
-	cause = check_interface(route, netdev, net);
+	if (net_eq(dev_net(netdev), net))
+		cause = check_interface(conn, key, netdev);
+	if (!cause)
+		hide_foreign_destination(conn, key, netdev);
 	rcu_read_unlock();
+
+	if (!cause && datagram)
+		memcpy(route->local_gid, conn->interface.address + IPOIB_GID_OFFSET,
+		       sizeof(route->local_gid));
 	dev_put(netdev);
 	return cause;
 }
 
-/* Fills in the route's addresses. Returns 0, or why the request must be refused. */
+static bool is_ipoib_for(const struct net_device *netdev, const struct cmf_route *route)
+{
+	const u8 *pkey = netdev->broadcast + IPOIB_PKEY_OFFSET;
+
+	return netdev->type == ARPHRD_INFINIBAND && !netif_is_bond_slave(netdev) &&
+	       !memcmp(netdev->dev_addr + IPOIB_GID_OFFSET, route->local_gid,
+		       sizeof(route->local_gid)) &&
+	       !(((pkey[0] << 8 | pkey[1]) ^ route->pkey) & PKEY_PARTITION);
+}
+
+/*
+ * Other requests name only a partition. It belongs to the namespaces that have an IPoIB
+ * interface in it, or, if none has, to that of the device.
+ */
+static enum cmf_cause check_partition(struct cmf_conn *conn, struct cmf_key *key,
+				      struct ib_device *ib, const struct net *net)
+{
+	struct net_device *netdev;
+	bool ours;
+
+	rcu_read_lock();
+	for_each_netdev_rcu(net, netdev) {
+		if (is_ipoib_for(netdev, &conn->route)) {
+			note_interface(conn, key, netdev);
+			break;
+		}
+	}
+	rcu_read_unlock();
+	if (key->interface)
+		return 0;
+
+	netdev = ib_get_net_dev_by_params(ib, conn->route.port_num, conn->route.pkey,
+					  &conn->path.sgid, NULL);
+	if (!netdev)
+		return 0;
+	ours = net_eq(dev_net(netdev), net);
+	dev_put(netdev);
+	return ours ? 0 : CMF_CAUSE_NAMESPACE;
+}
+
+/* Fills in the addresses and the interface. Returns 0, or why the request must be refused. */
 enum cmf_cause cmf_check_origin(struct cmf_conn *conn, struct cmf_key *key, struct ib_device *ib,
 				const struct ib_gid_attr *sgid_attr, const struct net *net)
 {
 	if (rdma_protocol_roce(ib, conn->route.port_num))
 		return check_roce(conn, key, sgid_attr, net);
-	return check_infiniband(conn, key, ib, net);
+	if (cmf_service_id_is_port(conn->route.service_id))
+		return check_infiniband_port(conn, key, ib, net);
+	return check_partition(conn, key, ib, net);
 }

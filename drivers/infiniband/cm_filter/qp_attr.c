@@ -43,7 +43,7 @@ static int conn_attr(const struct cmf_conn *conn, struct ib_qp_attr *attr, int *
 	case CMF_CONN_RESOLVED:
 	case CMF_CONN_REQUESTING:
 	case CMF_CONN_BACKING_OFF:
-		if (!conn->device || attr->qp_state != IB_QPS_INIT)
+		if (!conn->route.port_num || attr->qp_state != IB_QPS_INIT)
 			return -EPROTO;
 		ret = init_attr_from_route(conn, attr, mask);
 		*mask |= IB_QP_ACCESS_FLAGS;
@@ -100,7 +100,7 @@ int cmf_conn_query(struct cmf_conn *conn, struct cmf_query_args *args)
 {
 	int ret = 0;
 
-	if (args->reserved)
+	if (args->reserved || args->reserved2)
 		return -EINVAL;
 
 	mutex_lock(&conn->lock);
@@ -111,6 +111,9 @@ int cmf_conn_query(struct cmf_conn *conn, struct cmf_query_args *args)
 	}
 
 	args->route = conn->route;
+	args->ece_vendor = conn->peer.ece_vendor;
+	args->ece_options = conn->peer.ece_options;
+	args->abi_version = CMF_ABI_VERSION;
 	memset(&args->path, 0, sizeof(args->path));
 	if (!cmf_conn_is_datagram(conn))
 		pack_path(&conn->path, &args->path);

@@ -114,14 +114,6 @@ static struct cmf_service *service_open_locked(const struct cmf_listen_args *arg
 	if (!cmf_may_use_service_id(id))
 		return ERR_PTR(-EPERM);
 
-	if (args->filter.flags & CMF_FILTER_DEVICE) {
-		unsigned long index = args->filter.device;
-		struct cmf_device *device = cmf_device_next(&index);
-
-		if (!device || index != args->filter.device || !cmf_device_is_in(device, net))
-			return ERR_PTR(-ENODEV);
-	}
-
 	service = service_find(net, id);
 	if (!service)
 		return service_create(net, id);
@@ -133,7 +125,7 @@ static struct cmf_service *service_open_locked(const struct cmf_listen_args *arg
 
 /**
  * cmf_service_open() - join or create a service, with the caller's credentials
- * @args: names the service, and any device that must be present
+ * @args: names the service
  * @net: the caller's network namespace
  * @nr_removed: gets the number of device removals that predate the caller
  *

@@ -18,37 +18,19 @@
 	CMF_NAME(CMF_EVENT_REJECTED, "rejected")			\
 	CMF_NAME(CMF_EVENT_FAILED, "failed")				\
 	CMF_NAME(CMF_EVENT_ANSWERED, "answered")			\
-	CMF_LAST_NAME(CMF_EVENT_DEVICE_REMOVED, "device-removed")
+	CMF_NAME(CMF_EVENT_DEVICE_REMOVED, "device-removed")
 
-#define CMF_TRACE_CAUSES						\
-	CMF_NAME(CMF_CAUSE_NO_MATCH, "no-match")			\
-	CMF_NAME(CMF_CAUSE_QUEUE_FULL, "queue-full")			\
-	CMF_NAME(CMF_CAUSE_MODULE_FULL, "module-full")			\
-	CMF_NAME(CMF_CAUSE_NO_MEMORY, "no-memory")			\
-	CMF_NAME(CMF_CAUSE_HOLD_EXPIRED, "hold-expired")		\
-	CMF_NAME(CMF_CAUSE_DEADLINE, "deadline")			\
-	CMF_NAME(CMF_CAUSE_BAD_HEADER, "bad-header")			\
-	CMF_NAME(CMF_CAUSE_NAMESPACE, "namespace")			\
-	CMF_NAME(CMF_CAUSE_WRONG_TYPE, "wrong-type")			\
-	CMF_NAME(CMF_CAUSE_ABANDONED, "abandoned")			\
-	CMF_NAME(CMF_CAUSE_REJECTED, "rejected")			\
-	CMF_NAME(CMF_CAUSE_WITHDRAWN, "withdrawn")			\
-	CMF_NAME(CMF_CAUSE_DUPLICATE, "duplicate")			\
-	CMF_LAST_NAME(CMF_CAUSE_DEVICE_REMOVED, "device-removed")
+#define CMF_TRACE_CAUSES CMF_CAUSE_NAMES(CMF_NAME, "-")
 
 /* First export the values to perf and its kin, then name them in the output. */
 #undef CMF_NAME
-#undef CMF_LAST_NAME
-#define CMF_NAME(value, name)		TRACE_DEFINE_ENUM(value);
-#define CMF_LAST_NAME(value, name)	TRACE_DEFINE_ENUM(value);
+#define CMF_NAME(value, name) TRACE_DEFINE_ENUM(value);
 
 CMF_TRACE_EVENT_TYPES
 CMF_TRACE_CAUSES
 
 #undef CMF_NAME
-#undef CMF_LAST_NAME
-#define CMF_NAME(value, name)		{ value, name },
-#define CMF_LAST_NAME(value, name)	{ value, name }
+#define CMF_NAME(value, name) { value, name },
 
 #define CMF_CONN_FIELDS							\
 	__field(u64, service_id)					\
@@ -107,7 +89,7 @@ TRACE_EVENT(cmf_refuse,
 	    TP_fast_assign(CMF_CONN_ASSIGN(conn);
 			   __entry->cause = cause;),
 	    TP_printk(CMF_CONN_FORMAT " cause=%s", CMF_CONN_VALUES,
-		      __print_symbolic(__entry->cause, CMF_TRACE_CAUSES)));
+		      __print_symbolic(__entry->cause, CMF_TRACE_CAUSES { 0, "none" })));
 
 TRACE_EVENT(cmf_establish,
 	    TP_PROTO(const struct cmf_conn *conn),
@@ -130,8 +112,8 @@ TRACE_EVENT(cmf_end,
 			   __entry->reason = conn->end.reason;
 			   __entry->error = conn->end.error;),
 	    TP_printk(CMF_CONN_FORMAT " type=%s reason=%u error=%u", CMF_CONN_VALUES,
-		      __print_symbolic(__entry->type, CMF_TRACE_EVENT_TYPES), __entry->reason,
-		      __entry->error));
+		      __print_symbolic(__entry->type, CMF_TRACE_EVENT_TYPES { 0, "none" }),
+		      __entry->reason, __entry->error));
 
 #endif /* CMF_TRACE_H */
 

@@ -17,8 +17,8 @@
  *
  * Every structure that an ioctl takes starts with its size. A caller may pass a
  * shorter one, down to its CMF_*_SIZE_V1: the rest counts as zero and is not written.
- * It may pass a longer one than the module knows if the excess is zero. Reserved fields and
- * unknown flags must be zero. Fields marked "out" are ignored on the way in.
+ * It may pass a longer one than the module knows if the excess is zero. Reserved
+ * fields and unknown flags must be zero. Fields marked "out" are ignored on the way in.
  * Layouts are the same for 32-bit and 64-bit callers. Numbers are in host byte
  * order unless their type says otherwise.
  *
@@ -62,7 +62,7 @@
 
 #define CMF_DEVICE_PATH		"/dev/infiniband/cm_filter"
 
-/* Version 2 adds struct cmf_place, max_hold_ms and CMF_CONN_ADDRESS_EVENTS. */
+/* Version 2 adds CMF_CONN_ADDRESS_EVENTS and the fields beyond the sizes below. */
 #define CMF_ABI_VERSION		2
 
 /*
@@ -186,7 +186,8 @@ struct cmf_filter {
 /**
  * struct cmf_place - where a filter's requests arrive; zero fields match anything
  * @interface: the index of a network interface, such as a link-local address's scope
- * @port_num: a port of the filter's device; needs CMF_FILTER_DEVICE
+ * @port_num: a port of the filter's device; needs CMF_FILTER_DEVICE. A device's only
+ *            port counts as 0.
  * @reserved: 0
  * @device_name: with CMF_FILTER_DEVICE and a device index of 0, the device by its name,
  *               terminated. It may be absent while another filter waits for it.
@@ -300,7 +301,7 @@ struct cmf_message {
  * @peer: the other side's. An incoming request to a port names both in its header.
  *        For other services they come from the GIDs on RoCE, and are empty on
  *        InfiniBand.
- * @local_gid: this side's GID; zero for a datagram request that came without a GRH
+ * @local_gid: this side's GID
  * @peer_gid: the other side's; zero for a datagram request on InfiniBand
  */
 struct cmf_route {
@@ -324,6 +325,7 @@ struct cmf_route {
  *                        queue pair
  * @CMF_CONN_RETRY: CMF_IOC_RESOLVE only: while the host's address does not resolve,
  *                  or it answers CMF_REASON_NO_LISTENER, try again until the timeout.
+ *                  Follow a host whose MAC address or LID changes meanwhile.
  *                  Without this, an absent host fails after about 16 s.
  * @CMF_CONN_ADDRESS_EVENTS: report CMF_EVENT_ADDRESS_CHANGED
  */
@@ -370,6 +372,9 @@ struct cmf_request {
  * Starts an outgoing connection. On CMF_EVENT_RESOLVED, make a queue pair on the
  * device that CMF_IOC_QUERY names and call CMF_IOC_CONNECT. On CMF_EVENT_REPLY,
  * make it ready to send and call CMF_IOC_CONFIRM, or refuse with CMF_IOC_REJECT.
+ *
+ * On InfiniBand a path query that fails is repeated until the timeout; for 60 s if
+ * neither @timeout_ms nor CMF_CONN_RETRY is given.
  */
 struct cmf_resolve_args {
 	__u32 size;
@@ -439,8 +444,9 @@ struct cmf_step_args {
  *                          be told.
  * @CMF_EVENT_REJECTED: last: the peer refused or withdrew. The error is ETIMEDOUT if
  *                      CMF_CONN_RETRY ran out of time.
- * @CMF_EVENT_FAILED: last: ETIMEDOUT for a silent peer or a passed deadline, or the
- *                    error that resolving or sending met
+ * @CMF_EVENT_FAILED: last: ETIMEDOUT for a silent peer or a passed deadline;
+ *                    EHOSTUNREACH if the subnet has no path, or the peer's MAC address
+ *                    changed before it replied; or the error that resolving or sending met
  * @CMF_EVENT_ANSWERED: last: this side rejected, or answered a datagram request
  * @CMF_EVENT_TIMEWAIT_EXIT: late: no packet for the queue pair is in flight any more.
  *                           It follows a disconnect, unless the deadline cut that short.
@@ -488,6 +494,10 @@ struct cmf_event {
  * @reserved: 0
  * @route: out: the two ends
  * @path: out: the path record in wire format; zero for a datagram request
+ * @ece_vendor: out: that of the peer's request or reply, or 0 before there is one
+ * @ece_options: out: likewise
+ * @abi_version: out: as in struct cmf_listen_args
+ * @reserved2: 0
  *
  * Works from CMF_IOC_TAKE or CMF_EVENT_RESOLVED until the descriptor is closed.
  */
@@ -496,6 +506,10 @@ struct cmf_query_args {
 	__u32 reserved;
 	struct cmf_route route;
 	struct ib_path_rec_data path;
+	__u32 ece_vendor;
+	__u32 ece_options;
+	__u32 abi_version;
+	__u32 reserved2;
 };
 
 /**
@@ -549,6 +563,23 @@ enum cmf_cause {
 	CMF_CAUSE_DEVICE_REMOVED,
 	CMF_CAUSE_MAX = 24,
 };
+
+/* Calls name(cause, text) for each, with the string "gap" between the words of the text. */
+#define CMF_CAUSE_NAMES(name, gap)					\
+	name(CMF_CAUSE_NO_MATCH, "no" gap "match")			\
+	name(CMF_CAUSE_QUEUE_FULL, "queue" gap "full")			\
+	name(CMF_CAUSE_MODULE_FULL, "module" gap "full")		\
+	name(CMF_CAUSE_NO_MEMORY, "no" gap "memory")			\
+	name(CMF_CAUSE_HOLD_EXPIRED, "hold" gap "expired")		\
+	name(CMF_CAUSE_DEADLINE, "deadline")				\
+	name(CMF_CAUSE_BAD_HEADER, "bad" gap "header")			\
+	name(CMF_CAUSE_NAMESPACE, "namespace")				\
+	name(CMF_CAUSE_WRONG_TYPE, "wrong" gap "type")			\
+	name(CMF_CAUSE_ABANDONED, "abandoned")				\
+	name(CMF_CAUSE_REJECTED, "rejected")				\
+	name(CMF_CAUSE_WITHDRAWN, "withdrawn")				\
+	name(CMF_CAUSE_DUPLICATE, "duplicate")				\
+	name(CMF_CAUSE_DEVICE_REMOVED, "device" gap "removed")
 
 /**
  * struct cmf_list_args - the CMF_IOC_LIST family, on any endpoint
@@ -631,7 +662,7 @@ enum cmf_member_flags {
  * @pid: the process that made it or last took from it, or 0 if the caller cannot
  *       see that one
  * @uid: the user who made it
- * @hold_ms: a holder's hold time
+ * @hold_ms: a holder's hold time, or max_hold_ms if that is less
  * @group: with CMF_MEMBER_GROUP, the group
  * @backlog: the queue's backlog
  * @waiting: requests in the queue now
@@ -688,7 +719,8 @@ struct cmf_refusal {
  * @service_id: the service, which the caller must be allowed to join
  * @data: the bytes that filters would see
  * @reserved: 0
- * @member: in: only its place's interface and port, where the request would arrive;
+ * @member: in: only its place's interface and port (0 for the first), where the request
+ *          would arrive;
  *          out: a member of the queue that would get it, a listener if there is one
  */
 struct cmf_explain_args {

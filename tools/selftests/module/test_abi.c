@@ -137,6 +137,8 @@ static int ready_to_explain(union arguments *args)
 struct call {
 	unsigned long command;
 	size_t size;
+	/* Spelled out, as released programs have it compiled in */
+	size_t first_size;
 	enum kind kinds;
 	bool has_output;
 	int (*prepare)(union arguments *args);
@@ -145,42 +147,43 @@ struct call {
 };
 
 #define AT(field)	offsetof(union arguments, field)
-#define SIZE(name)	sizeof(struct cmf_##name)
-#define LISTEN_RESERVED	{ AT(listen.flags), AT(listen.filter.flags), AT(listen.reserved) }
+#define SIZE(name, first) sizeof(struct cmf_##name), first
+#define LISTEN_RESERVED	{ AT(listen.flags), AT(listen.filter.flags), AT(listen.reserved), \
+			  AT(listen.place.reserved[0]), AT(listen.place.reserved[2]) }
 
 static const struct call calls[] = {
-	{ CMF_IOC_LISTEN, SIZE(listen_args), BLANK, true, ready_to_listen,
+	{ CMF_IOC_LISTEN, SIZE(listen_args, 232), BLANK, true, ready_to_listen,
 	  LISTEN_RESERVED },
-	{ CMF_IOC_HOLD, SIZE(listen_args), BLANK, true, ready_to_listen,
+	{ CMF_IOC_HOLD, SIZE(listen_args, 232), BLANK, true, ready_to_listen,
 	  LISTEN_RESERVED },
-	{ CMF_IOC_RESOLVE, SIZE(resolve_args), BLANK, false, ready_to_resolve,
+	{ CMF_IOC_RESOLVE, SIZE(resolve_args, 72), BLANK, false, ready_to_resolve,
 	  { AT(resolve.flags), AT(resolve.reserved[0]), AT(resolve.reserved[2]) } },
-	{ CMF_IOC_TAKE, SIZE(request), LISTENER, true, ready_to_take,
+	{ CMF_IOC_TAKE, SIZE(request, 360), LISTENER, true, ready_to_take,
 	  { AT(request.flags) } },
-	{ CMF_IOC_CONNECT, SIZE(send_args), OUTGOING, false, ready_to_connect,
+	{ CMF_IOC_CONNECT, SIZE(send_args, 256), OUTGOING, false, ready_to_connect,
 	  { AT(send.reserved) } },
-	{ CMF_IOC_ACCEPT, SIZE(send_args), INCOMING, false, ready_to_accept,
+	{ CMF_IOC_ACCEPT, SIZE(send_args, 256), INCOMING, false, ready_to_accept,
 	  { AT(send.reserved) } },
-	{ CMF_IOC_CONFIRM, SIZE(step_args), OUTGOING, false, ready_to_confirm,
+	{ CMF_IOC_CONFIRM, SIZE(step_args, 8), OUTGOING, false, ready_to_confirm,
 	  { AT(step.reserved) } },
-	{ CMF_IOC_NOTIFY, SIZE(step_args), CONNECTION, false, ready_to_notify,
+	{ CMF_IOC_NOTIFY, SIZE(step_args, 8), CONNECTION, false, ready_to_notify,
 	  { AT(step.reserved) } },
-	{ CMF_IOC_REJECT, SIZE(end_args), CONNECTION, false, ready_to_reject,
+	{ CMF_IOC_REJECT, SIZE(end_args, 232), CONNECTION, false, ready_to_reject,
 	  { AT(end.reserved) } },
-	{ CMF_IOC_DISCONNECT, SIZE(end_args), CONNECTION, false, ready_to_disconnect,
+	{ CMF_IOC_DISCONNECT, SIZE(end_args, 232), CONNECTION, false, ready_to_disconnect,
 	  { AT(end.reserved), AT(end.reason) } },
-	{ CMF_IOC_EVENT, SIZE(event), CONNECTION, true, ready_with_event,
+	{ CMF_IOC_EVENT, SIZE(event, 264), CONNECTION, true, ready_with_event,
 	  { AT(event.reserved) } },
-	{ CMF_IOC_QUERY, SIZE(query_args), CONNECTION, true, ready_to_query,
-	  { AT(query.reserved) } },
-	{ CMF_IOC_QP_ATTR, SIZE(qp_attr_args), CONNECTION, true, ready_with_qp_attr,
+	{ CMF_IOC_QUERY, SIZE(query_args, 184), CONNECTION, true, ready_to_query,
+	  { AT(query.reserved), AT(query.reserved2) } },
+	{ CMF_IOC_QP_ATTR, SIZE(qp_attr_args, 152), CONNECTION, true, ready_with_qp_attr,
 	  { AT(qp_attr.qp_state) } },
-	{ CMF_IOC_LIST_SERVICES, SIZE(list_args), ANY_KIND, true, ready_to_list_services,
+	{ CMF_IOC_LIST_SERVICES, SIZE(list_args, 40), ANY_KIND, true, ready_to_list_services,
 	  { AT(list.service_id) } },
-	{ CMF_IOC_LIST_DEVICES, SIZE(list_args), ANY_KIND, true, ready_to_list, {} },
-	{ CMF_IOC_LIST_MEMBERS, SIZE(list_args), ANY_KIND, true, ready_to_list, {} },
-	{ CMF_IOC_LIST_REFUSALS, SIZE(list_args), ANY_KIND, true, ready_to_list, {} },
-	{ CMF_IOC_EXPLAIN, SIZE(explain_args), ANY_KIND, true, ready_to_explain,
+	{ CMF_IOC_LIST_DEVICES, SIZE(list_args, 40), ANY_KIND, true, ready_to_list, {} },
+	{ CMF_IOC_LIST_MEMBERS, SIZE(list_args, 40), ANY_KIND, true, ready_to_list, {} },
+	{ CMF_IOC_LIST_REFUSALS, SIZE(list_args, 40), ANY_KIND, true, ready_to_list, {} },
+	{ CMF_IOC_EXPLAIN, SIZE(explain_args, 368), ANY_KIND, true, ready_to_explain,
 	  { AT(explain.reserved) } },
 };
 
@@ -197,7 +200,7 @@ static int prepare(const struct call *call, union arguments *args)
 
 static void refuse_bad_sizes(int fd, const struct call *call, union arguments args)
 {
-	const uint32_t too_short[] = { 0, sizeof(args.size), call->size - 1 };
+	const uint32_t too_short[] = { 0, sizeof(args.size), call->first_size - 1 };
 
 	for (size_t i = 0; i < ARRAY_SIZE(too_short); i++) {
 		args.size = too_short[i];
@@ -262,7 +265,7 @@ TEST_LOOP(bad_arguments_are_refused_and_change_nothing, ARRAY_SIZE(calls))
 	ck_assert_mem_eq(args.bytes + call->size, zeroes, EXCESS);
 }
 
-TEST(calls_touch_no_more_memory_than_they_need)
+TEST_LOOP(calls_touch_no_more_memory_than_they_are_given, 2)
 {
 	for (const struct call *call = calls; call < calls + ARRAY_SIZE(calls); call++) {
 		int protection = PROT_READ | (call->has_output ? PROT_WRITE : 0);
@@ -270,7 +273,8 @@ TEST(calls_touch_no_more_memory_than_they_need)
 		int fd = prepare(call, &args);
 		int result;
 
-		result = try_ioctl(fd, call->command, copy_to_edge(&args, call->size, protection));
+		args.size = _i ? call->first_size : call->size;
+		result = try_ioctl(fd, call->command, copy_to_edge(&args, args.size, protection));
 		ck_assert_msg(result >= 0, "ioctl %#lx gave %d", call->command, result);
 	}
 }

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 /* Several devices, and devices that come and go. */
 #include <net/if.h>
+#include <pthread.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
@@ -83,6 +84,106 @@ TEST(filters_choose_by_device)
 	expect_removal_notice(anywhere, &device);
 	ck_assert_int_eq(poll_now(on_first), 0);
 	ck_assert_int_eq(try_listen(device_args(unique_port_service(), device.index)), -ENODEV);
+}
+
+static struct cmf_listen_args named_args(uint64_t service, const char *name, uint8_t port)
+{
+	struct cmf_listen_args args = device_args(service, 0);
+
+	snprintf(args.place.device_name, sizeof(args.place.device_name), "%s", name);
+	args.place.port_num = port;
+	return args;
+}
+
+TEST(a_filter_passes_to_the_next_device_of_its_name)
+{
+	struct rxe_device device = plug_device();
+	uint64_t service = unique_port_service();
+	struct cmf_member_info members[2];
+	int listener;
+
+	hold_with(device_args(service, device.index));
+	unplug_device(&device);
+	ck_assert_int_eq(try_listen(named_args(service, "rxe_never", 0)), -ENODEV);
+	ck_assert_int_eq(try_listen(named_args(service, device.name, 2)), -EINVAL);
+	listener = listen_with(named_args(service, device.name, 1));
+
+	replug_device(&device);
+	assert_serves_on(listener, service, &device);
+	expect_rejected(connect_rank(service, 0), CMF_REASON_NO_LISTENER);
+	ck_assert_int_eq(try_listen(device_args(service, device.index)), -EEXIST);
+
+	ck_assert_uint_eq(list_members(service, members, ARRAY_SIZE(members)), 2);
+	ck_assert_uint_eq(members[0].queue, members[1].queue);
+	ck_assert_uint_eq(members[0].filter.device, device.index);
+	ck_assert_str_eq(members[0].place.device_name, device.name);
+}
+
+/* As under udev, which renames each device after it has appeared. */
+TEST(a_filter_follows_a_device_that_is_renamed)
+{
+	struct rxe_device device = plug_device();
+	uint64_t service = unique_port_service();
+	int listener = listen_with(device_args(service, device.index));
+
+	run_shell("rdma dev set %s name renamed", device.name);
+	assert_serves_on(listener, service, &device);
+	run_shell("rdma link delete renamed");
+	expect_removal_notice(listener, &device);
+
+	replug_device(&device);
+	expect_rejected(connect_on(&device, service, 0), CMF_REASON_NO_LISTENER);
+	run_shell("rdma dev set %s name renamed", device.name);
+	assert_serves_on(listener, service, &device);
+	run_shell("rdma dev set renamed name %s", device.name);
+}
+
+struct sharer {
+	int listener;
+	const struct rxe_device *device;
+};
+
+static void *poll_for_removal(void *data)
+{
+	const struct sharer *sharer = data;
+
+	wait_readable(sharer->listener);
+	expect_removal_notice(sharer->listener, sharer->device);
+	ck_assert_int_eq(poll_now(sharer->listener), 0);
+	return NULL;
+}
+
+TEST(removal_reaches_all_who_share_a_descriptor)
+{
+	struct rxe_device device = plug_device();
+	struct sharer sharer = { listen_to_all(unique_port_service()), &device };
+	pthread_t threads[2];
+	pid_t children[2], latecomer;
+
+	for (size_t i = 0; i < ARRAY_SIZE(children); i++) {
+		children[i] = fork_child();
+		if (!children[i]) {
+			poll_for_removal(&sharer);
+			_exit(0);
+		}
+	}
+	for (size_t i = 0; i < ARRAY_SIZE(threads); i++)
+		ck_assert_int_eq(pthread_create(&threads[i], NULL, poll_for_removal, &sharer), 0);
+
+	unplug_device(&device);
+	for (size_t i = 0; i < ARRAY_SIZE(children); i++) {
+		expect_success(children[i]);
+		ck_assert_int_eq(pthread_join(threads[i], NULL), 0);
+	}
+
+	latecomer = fork_child();
+	if (!latecomer)
+		_exit(poll_now(sharer.listener));
+	expect_success(latecomer);
+
+	/* A thread that only polls is left in peace, and still learns when it asks. */
+	wait_until(!poll_now(sharer.listener));
+	expect_removal_notice(sharer.listener, &device);
 }
 
 /* It must not inherit a verbs context, or it would wait for itself. */
@@ -241,4 +342,19 @@ TEST(link_local_addresses_name_their_interface)
 	assert_address(&request.route.local, host);
 	ck_assert_uint_eq(request.route.local.scope_id, if_nametoindex(device.netdev));
 	ck_assert_uint_eq(request.route.peer.scope_id, if_nametoindex(device.netdev));
+}
+
+TEST(filters_choose_by_interface)
+{
+	struct cmf_listen_args args = catch_all_args(unique_port_service());
+	struct rxe_device devices[] = { plug_device(), plug_device() };
+	int listeners[ARRAY_SIZE(devices)];
+
+	for (size_t i = 0; i < ARRAY_SIZE(devices); i++) {
+		expect_rejected(connect_on(&devices[i], args.service_id, 0), CMF_REASON_NO_LISTENER);
+		args.place.interface = if_nametoindex(devices[i].netdev);
+		listeners[i] = listen_with(args);
+	}
+	for (size_t i = 0; i < ARRAY_SIZE(devices); i++)
+		assert_serves_on(listeners[i], args.service_id, &devices[i]);
 }

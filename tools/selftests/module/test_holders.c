@@ -4,6 +4,9 @@
 
 #define SHORT_HOLD_MS	200
 #define LONG_HOLD_MS	1000
+#define HOUR_MS		3600000
+
+TEST_FIXTURE(restore_guest, restore_guest)
 
 static int hold_for(struct cmf_listen_args args, uint32_t hold_ms)
 {
@@ -135,6 +138,38 @@ TEST(a_parked_request_expires)
 	assert_expires_after(connect_rank(service, 0), start, SHORT_HOLD_MS);
 	wait_for_refused(service, CMF_CAUSE_HOLD_EXPIRED, 1);
 	ck_assert_uint_eq(service_info(service).waiting, 0);
+}
+
+static void assert_longest_hold(unsigned int deadline, uint32_t expected_ms)
+{
+	struct cmf_listen_args args = catch_all_args(unique_job_service());
+	struct cmf_member_info member;
+
+	set_module_parameter("deadline", deadline);
+	args.size = sizeof(args);
+	args.hold_ms = HOUR_MS;
+	ck_assert_int_eq(try_ioctl(cmf_open(0), CMF_IOC_HOLD, &args), 0);
+	ck_assert_uint_eq(args.max_hold_ms, expected_ms);
+	list_members(args.service_id, &member, 1);
+	ck_assert_uint_eq(member.hold_ms, expected_ms);
+}
+
+TEST(a_holder_learns_how_long_requests_can_wait)
+{
+	assert_longest_hold(900, 900000);
+	assert_longest_hold(7200, CMF_MAX_HOLD_MS);
+}
+
+TEST(the_deadline_ends_a_longer_hold_as_its_expiry_would)
+{
+	uint64_t service = unique_port_service();
+	int64_t start = now_ms();
+
+	set_module_parameter("deadline", 1);
+	hold_for(catch_all_args(service), HOUR_MS);
+	stock_expect_reject(stock_connect_rank(service, 0), CMF_REASON_NO_LISTENER);
+	ck_assert_int_ge(now_ms() - start, 1000 - TIMER_SLACK_MS);
+	wait_for_refused(service, CMF_CAUSE_HOLD_EXPIRED, 1);
 }
 
 TEST(the_hold_time_runs_only_while_there_is_no_listener)

@@ -1,0 +1,65 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Limits how many of a port's closed connections repeat a DREQ at once. Each that gets no
+ * answer occupies the port's CM for over a minute, and every program's requests queue behind.
+ */
+#include <linux/errno.h>
+
+#include "compat.h"
+#include "pacer.h"
+
+void cmf_pacer_init(struct cmf_pacer *pacer)
+{
+	spin_lock_init(&pacer->lock);
+	INIT_LIST_HEAD(&pacer->line);
+}
+EXPORT_SYMBOL_IF_KUNIT(cmf_pacer_init);
+
+static void admit(struct cmf_pacer *pacer, struct cmf_ticket *ticket)
+{
+	list_del(&ticket->node);
+	ticket->state = CMF_TICKET_ADMITTED;
+	pacer->taken++;
+	pacer->last_admitted = jiffies;
+}
+
+/* Returns 0 once @ticket has a place, -EAGAIN while it should wait, or else -EBUSY. */
+int cmf_pacer_enter(struct cmf_pacer *pacer, struct cmf_ticket *ticket)
+{
+	int ret = 0;
+
+	spin_lock(&pacer->lock);
+	if (ticket->state == CMF_TICKET_UNUSED) {
+		ticket->state = CMF_TICKET_WAITING;
+		list_add_tail(&ticket->node, &pacer->line);
+		if (pacer->taken < CMF_PACER_PLACES)
+			admit(pacer, ticket);
+	}
+	if (ticket->state == CMF_TICKET_WAITING)
+		ret = jiffies - pacer->last_admitted < CMF_PACER_PATIENCE ? -EAGAIN : -EBUSY;
+	spin_unlock(&pacer->lock);
+	return ret;
+}
+EXPORT_SYMBOL_IF_KUNIT(cmf_pacer_enter);
+
+/* Gives up a place or stops waiting for one. @admitted is called under the pacer's lock. */
+void cmf_pacer_leave(struct cmf_pacer *pacer, struct cmf_ticket *ticket,
+		     void (*admitted)(struct cmf_ticket *next))
+{
+	struct cmf_ticket *next;
+
+	spin_lock(&pacer->lock);
+	if (ticket->state == CMF_TICKET_WAITING)
+		list_del(&ticket->node);
+	else if (ticket->state == CMF_TICKET_ADMITTED)
+		pacer->taken--;
+	ticket->state = CMF_TICKET_UNUSED;
+
+	next = list_first_entry_or_null(&pacer->line, struct cmf_ticket, node);
+	if (next && pacer->taken < CMF_PACER_PLACES) {
+		admit(pacer, next);
+		admitted(next);
+	}
+	spin_unlock(&pacer->lock);
+}
+EXPORT_SYMBOL_IF_KUNIT(cmf_pacer_leave);
