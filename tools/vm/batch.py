@@ -10,6 +10,7 @@ from guests import Run
 from initramfs import Settings
 from kernel_log import ALL_STAGES
 from kernels import Kernel
+from schedule import Place
 from scoreboard import Attempt, Scoreboard
 from tap import Result
 
@@ -18,8 +19,9 @@ MARKER = re.compile(r"(.*)\x1evm: (begin|end) (\d+)")
 
 
 class Batch:
-    def __init__(self, kernel: Kernel, tests: list[Test], board: Scoreboard, logs: Path) -> None:
-        self.place = kernel.name
+    def __init__(self, kernel: Kernel, fabric: str, tests: list[Test], board: Scoreboard,
+                 logs: Path) -> None:
+        self.place = str(Place(kernel.name, fabric))
         self.board = board
         self.logs = logs
         self.attempts = [Attempt(test, self.place, board, logs) for test in tests]
@@ -30,7 +32,8 @@ class Batch:
         needs = asdict(tests[0].needs)
         command = ["/run/vm/src/tools/vm/guest/run-tests"]
         command += [f"{test.program}:{test.case}" for test in tests]
-        settings = Settings(kernel, command, logs, load_module=not needs.pop("no_module"), **needs)
+        settings = Settings(kernel, command, logs, fabric,
+                            load_module=not needs.pop("no_module"), **needs)
         self.run = Run(settings, self.on_output, self.on_log)
 
     def on_output(self, index: int, line: str) -> None:

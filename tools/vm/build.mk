@@ -4,7 +4,8 @@ VM_PACKAGES += qemu-system-x86 busybox-static cpio python3 iproute2 procps \
 	ibverbs-providers ibverbs-utils rdmacm-utils
 DEBUG_KERNEL_PACKAGES := bc bison flex libelf-dev perl
 
-RUN_GUEST = tools/vm/run $(if $(K),--kernel $(K)) $(VM_FLAGS)
+RUN_GUEST = tools/vm/run $(if $(K),--kernel $(K)) $(FABRIC:%=--fabric %) $(VM_FLAGS)
+override TEST_FLAGS += $(FABRIC:%=--fabric %)
 GUEST_PACKAGES = $(VM_PACKAGES) $(if $(filter debug,$(K)),$(DEBUG_KERNEL_PACKAGES))
 
 # What tools/vm/run builds. The demonstration and the manual both use stock_client.
@@ -15,7 +16,7 @@ demo:
 	$(call need_packages,$(GUEST_PACKAGES) $(DEMO_PACKAGES))
 	$(Q)$(RUN_GUEST) --timeout 900 -- tools/vm/guest/demo
 
-## shell: open a shell in a guest with the module loaded (K=kernel, VM_FLAGS=options)
+## shell: open a shell in a guest with the module loaded (K=kernel, FABRIC=ib, VM_FLAGS=options)
 shell:
 	$(call need_packages,$(GUEST_PACKAGES) $(DEMO_PACKAGES))
 	$(Q)$(RUN_GUEST) --interactive

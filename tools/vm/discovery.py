@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from initramfs import Settings
+from initramfs import FABRICS, Settings
 from kernels import SOURCE
 
 NEEDS_LINE = re.compile(r"^\s*(?:#|//|/?\*)\s*vm:(.*?)(?:\*/)?\s*$", re.MULTILINE)
@@ -39,6 +39,7 @@ class Test:
     program: str
     needs: Needs = Needs()
     kernels: tuple[str, ...] = ("debug", "distribution")
+    fabrics: tuple[str, ...] = tuple(FABRICS)
     host: bool = False
     timeout: int = 300
     case: str = ""
@@ -64,12 +65,17 @@ def read_test(file: Path) -> Test:
             case ("kernels", "=", names) if re.fullmatch(
                     r"((debug|distribution|default|newest|\d+\.\d+)(,|$))+", names):
                 fields["kernels"] = tuple(names.split(","))
+            case ("fabric", "=", name) if name in FABRICS:
+                fields["fabrics"] = (name,)
             case ("make", "=", target):
                 fields["make"] = target
             case ("timeout", "=", seconds) if seconds.isdigit():
                 fields["timeout"] = int(seconds)
             case _:
                 raise UsageError(f"{file}: cannot understand the need '{word}'")
+    # The virtual subnet does not reach beyond its guest.
+    if needs.get("pair"):
+        fields["fabrics"] = ("roce",)
     program = f"selftests/{file.stem}" if file.suffix == ".c" else str(file.relative_to(SOURCE))
     return Test(file.stem.removeprefix("test_"), program, Needs(**needs), **fields)
 
@@ -82,7 +88,8 @@ def kunit_case_count() -> int:
 def kunit_test(case: str) -> Test:
     # No selftest has these needs, so KUnit gets a boot to itself.
     append = "kunit.enable=1" + (f" kunit.filter_glob={case}" if case else "")
-    return Test(KUNIT, KUNIT, Needs(append=append), kernels=("debug",), timeout=600, case=case)
+    return Test(KUNIT, KUNIT, Needs(append=append), kernels=("debug",), fabrics=("roce",),
+                timeout=600, case=case)
 
 
 def select(selections: list[str]) -> list[Test]:

@@ -16,11 +16,23 @@ from kernels import BUILD, SOURCE, SYSTEM_PATH, VM, Kernel
 PRIVATE_DIRECTORIES = ("/tmp", "/var/tmp", "/run", "/dev/shm")
 
 
+@dataclass(frozen=True)
+class Fabric:
+    device: str
+    netdev: str
+    # What to build for the kernel, besides the module
+    targets: tuple[str, ...] = ()
+
+
+FABRICS = {"roce": Fabric("rxe0", "d0"), "ib": Fabric("vib0", "ib0", ("subnet",))}
+
+
 @dataclass
 class Settings:
     kernel: Kernel
     command: list[str]
     results: Path
+    fabric: str = "roce"
     append: str = ""
     memory: str = "2G"
     cpus: int = 2
@@ -46,6 +58,7 @@ def identity(prefix: str, index: int) -> dict[str, str]:
 
 
 def environment_script(settings: Settings, index: int) -> str:
+    fabric = FABRICS[settings.fabric]
     exported = identity("VM", index) | {
         "PATH": "/run/vm/build/bin:/run/vm/build/selftests/helpers:/run/vm/bin:" + SYSTEM_PATH,
         "HOME": "/run/vm/home",
@@ -54,7 +67,9 @@ def environment_script(settings: Settings, index: int) -> str:
         "CMF_BUILD": "/run/vm/build",
         "VM_FAULT_TAINTS": str(FAULT_TAINTS),
         "VM_INDEX": str(index),
-        "VM_NETDEV": "eth0" if settings.pair else "d0",
+        "VM_NETDEV": "eth0" if settings.pair else fabric.netdev,
+        "VM_DEVICE": fabric.device,
+        "VM_FABRIC": settings.fabric,
         "VM_KERNEL": settings.kernel.name,
         "VM_KERNEL_DIR": str(settings.kernel.directory),
         "VM_RELEASE": settings.kernel.release,
@@ -121,6 +136,7 @@ def write(settings: Settings, index: int, directory: Path) -> Path:
         "init": (VM / "guest/init").read_bytes(),
         "bin/busybox": Path("/bin/busybox").read_bytes(),
         "settings/bin/modprobe": modprobe.encode(),
+        "settings/bin/subnet": (SOURCE / "tools/subnet/subnet").read_bytes(),
         "settings/binds": os.fsencode(binds(settings)),
         "settings/build-tree.conf": settings.kernel.modprobe_rules().encode(),
         "settings/environment": os.fsencode(environment_script(settings, index)),

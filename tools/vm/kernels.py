@@ -67,7 +67,8 @@ class Kernel:
     def modprobe_rules(self) -> str:
         """Teach modprobe the build tree's modules, which spares a slow depmod."""
         rules = ""
-        for file in sorted(self.module_directory.rglob("*.ko")):
+        for file in sorted([*self.module_directory.rglob("*.ko"),
+                            *(BUILD / "subnet" / self.release).glob("*.ko")]):
             name = file.stem.replace("-", "_")
             needs = output_of("modinfo", "-F", "depends", file).replace(",", " ")
             load = f"insmod /run/vm/build/{file.relative_to(BUILD)} $CMDLINE_OPTS"

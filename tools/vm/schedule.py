@@ -1,11 +1,22 @@
 # SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
-"""Decide which test runs on which kernel, and account for the rest."""
+"""Decide which test runs on which kernel and fabric, and account for the rest."""
+
+from typing import NamedTuple
 
 from discovery import SELFTESTS, Test, select
+from initramfs import Settings
 from kernels import distribution_kernels
 
-# The tests of each kernel
-Schedule = dict[str, list[Test]]
+
+class Place(NamedTuple):
+    kernel: str
+    fabric: str = Settings.fabric
+
+    def __str__(self) -> str:
+        return self.kernel if self.fabric == Settings.fabric else "/".join(self)
+
+
+Schedule = dict[Place, list[Test]]
 
 
 def series(kernel: str) -> str:
@@ -13,42 +24,47 @@ def series(kernel: str) -> str:
     return {"oldest": known[0], "default": known[-1]}.get(kernel, kernel)
 
 
-def can_run(test: Test, kernel: str) -> bool:
-    kind = "debug" if kernel == "debug" else "distribution"
-    return not test.host and bool({kind, series(kernel)} & set(map(series, test.kernels)))
+def can_run(test: Test, place: Place) -> bool:
+    kind = "debug" if place.kernel == "debug" else "distribution"
+    return (not test.host and place.fabric in test.fabrics
+            and bool({kind, series(place.kernel)} & set(map(series, test.kernels))))
 
 
-def full_schedule(tests: list[Test], kernels: list[str]) -> Schedule:
-    return {kernel: [test for test in tests if can_run(test, kernel)] for kernel in kernels}
+def full_schedule(tests: list[Test], places: list[Place]) -> Schedule:
+    return {place: [test for test in tests if can_run(test, place)] for place in places}
 
 
-def quick_schedule(tests: list[Test], kernels: list[str]) -> Schedule:
-    """Follow tools/selftests/schedule. The kernels end with the default one."""
-    schedule: Schedule = {kernel: [] for kernel in kernels}
+def quick_schedule(tests: list[Test], places: list[Place]) -> Schedule:
+    """Follow tools/selftests/schedule. Each fabric's places end with the default kernel."""
+    schedule: Schedule = {place: [] for place in places}
     for line in (SELFTESTS / "schedule").read_text().splitlines():
         if words := line.partition("#")[0].split():
-            kernel = series(words[0])
-            schedule[kernel] += [test for test in select(words[1:]) if can_run(test, kernel)]
+            kernel, *fabric = words[0].split("/")
+            place = Place(series(kernel), *fabric)
+            schedule[place] += [test for test in select(words[1:]) if can_run(test, place)]
     for test in tests:
-        if not test.host and test not in schedule["debug"]:
-            possible = [kernel for kernel in kernels if can_run(test, kernel)]
-            if possible:
-                schedule[possible[-1]].append(test)
-    return {kernel: list(dict.fromkeys(chosen)) for kernel, chosen in schedule.items()}
+        fabric_places = [place for place in places if place.fabric == test.fabrics[0]]
+        possible = [place for place in fabric_places if can_run(test, place)]
+        if possible and test not in schedule[Place("debug", test.fabrics[0])]:
+            schedule[possible[-1]].append(test)
+    return {place: list(dict.fromkeys(chosen)) for place, chosen in schedule.items()}
 
 
 def left_out(tests: list[Test], schedule: Schedule) -> dict[str, list[str]]:
-    """Name the tests that do not run whole on a kernel, under a heading for each reason."""
+    """Name the tests that do not run whole in a place, under a heading for each reason."""
     names: dict[str, list[str]] = {}
-    for kernel, chosen in schedule.items():
+    for place, chosen in schedule.items():
         for test in tests:
             if test.host or test in chosen:
                 continue
-            if not can_run(test, kernel):
-                heading = f"Cannot run on {kernel}"
+            if place.fabric not in test.fabrics:
+                heading = f"Not for the fabric {place.fabric}"
+            elif not can_run(test, place):
+                heading = f"Cannot run on {place}"
             elif any(other.name == test.name for other in chosen):
-                heading = f"Only some cases on {kernel}"
+                heading = f"Only some cases on {place}"
             else:
-                heading = f"Left off {kernel} to save time"
-            names.setdefault(heading, []).append(test.name)
+                heading = f"Left off {place} to save time"
+            if test.name not in names.setdefault(heading, []):
+                names[heading].append(test.name)
     return names

@@ -30,8 +30,8 @@ class Scoreboard:
 
     def say(self, place: str, text: str, details: list[str] | None = None) -> None:
         minutes, seconds = divmod(int(time.monotonic() - self.start), 60)
-        lines = [f"{minutes:2}:{seconds:02} {place:<6} {text}"]
-        lines += [f"{'':18}{line}" for line in details or []]
+        lines = [f"{minutes:2}:{seconds:02} {place:<9} {text}"]
+        lines += [f"{'':21}{line}" for line in details or []]
         with self.lock:
             print(*map(printable, lines), sep="\n", flush=True)
 
@@ -57,7 +57,7 @@ class Scoreboard:
         for failure in self.failures:
             print(f"FAILED: {printable(failure)}")
         print(", ".join(f"{self.counts[verdict]} {verdict}" for verdict in LABELS)
-              + f"; tests left off a kernel: {sum(map(len, omissions.values()))}"
+              + f"; tests left off a kernel or fabric: {sum(map(len, omissions.values()))}"
               + f"; boots repeated: {self.repeated_boots}")
         return bool(self.counts) and not self.failures
 

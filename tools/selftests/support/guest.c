@@ -17,6 +17,7 @@
 #define PARAMETERS	"/sys/module/ib_cm_filter/parameters/"
 #define SAVED		"/dev/shm/cmf-selftests-saved-"
 #define EXTRA_NETDEV	"extra"
+#define EXTRA_DEVICE	"plugged"
 #define MAX_GIDS	32
 
 /* Below the ephemeral ports, and above the queue pairs that rxe hands out */
@@ -85,6 +86,16 @@ static const char *guest_variable(const char *name)
 
 	ck_assert_msg(value, "%s is not set: run the tests in a guest", name);
 	return value;
+}
+
+bool on_infiniband(void)
+{
+	return !strcmp(guest_variable("VM_FABRIC"), "ib");
+}
+
+const char *first_device_name(void)
+{
+	return guest_variable("VM_DEVICE");
 }
 
 const char *guest_address(void)
@@ -168,6 +179,8 @@ void wait_for_gid(const struct rxe_device *device, const char *host, bool presen
 	struct in6_addr gid = gid_of(host);
 	struct ibv_context *context;
 
+	if (on_infiniband())
+		return;
 	ck_assert_int_eq(cmf_open_device(device->index, &context), 0);
 	wait_until((find_gid(context, &gid) >= 0) == present);
 	ibv_close_device(context);
@@ -175,8 +188,9 @@ void wait_for_gid(const struct rxe_device *device, const char *host, bool presen
 
 struct rxe_device first_device(void)
 {
-	struct rxe_device device = { .name = FIRST_DEVICE, .index = device_index(FIRST_DEVICE) };
+	struct rxe_device device = { .index = device_index(first_device_name()) };
 
+	snprintf(device.name, sizeof(device.name), "%s", first_device_name());
 	snprintf(device.netdev, sizeof(device.netdev), "%s", guest_variable("VM_NETDEV"));
 	snprintf(device.address, sizeof(device.address), "%s", guest_address());
 	return device;
@@ -187,11 +201,12 @@ struct rxe_device plug_device(void)
 	unsigned int number = shared_counters()->devices++ % 256;
 	struct rxe_device device;
 
-	snprintf(device.name, sizeof(device.name), "rxe_extra%u", number);
+	snprintf(device.name, sizeof(device.name), EXTRA_DEVICE "%u", number);
 	snprintf(device.netdev, sizeof(device.netdev), EXTRA_NETDEV "%u", number);
 	snprintf(device.address, sizeof(device.address), "198.18.%u.1", number);
-	run_shell("printf 'link add %s up type dummy\\naddress add %s/24 dev %s\\n' | ip -batch -",
-		  device.netdev, device.address, device.netdev);
+	if (!on_infiniband())
+		run_shell("printf 'link add %s up type dummy\\naddress add %s/24 dev %s' | ip -b -",
+			  device.netdev, device.address, device.netdev);
 	replug_device(&device);
 	return device;
 }
@@ -203,14 +218,21 @@ void unplug_device(const struct rxe_device *device)
 
 void replug_device(struct rxe_device *device)
 {
-	run_shell("rdma link add %s type rxe netdev %s", device->name, device->netdev);
+	if (!strcmp(device->name, first_device_name()))
+		run_shell("bash -c '. $CMF_SRC/tools/vm/guest/functions.sh; vm_device_add'");
+	else if (on_infiniband())
+		run_shell("subnet plug %s %s %s/24", device->name, device->netdev, device->address);
+	else
+		run_shell("rdma link add %s type rxe netdev %s", device->name, device->netdev);
 	device->index = device_index(device->name);
 }
 
 void recreate_first_device(void)
 {
-	run_shell("rdma link delete %s && rdma link add %s type rxe netdev %s",
-		  FIRST_DEVICE, FIRST_DEVICE, guest_variable("VM_NETDEV"));
+	struct rxe_device device = first_device();
+
+	unplug_device(&device);
+	replug_device(&device);
 }
 
 static FILE *open_named(const char *prefix, const char *name, const char *mode)
@@ -258,8 +280,9 @@ static void restore_parameter(const char *name)
 
 static void remove_extra_device(const char *number)
 {
-	run_shell("rdma link delete rxe_extra%s 2>/dev/null; ip link delete " EXTRA_NETDEV "%s",
-		  number, number);
+	run_shell("rdma link delete " EXTRA_DEVICE "%s 2>/dev/null || true", number);
+	if (!on_infiniband())
+		run_shell("ip link delete " EXTRA_NETDEV "%s", number);
 }
 
 static void visit_suffixes(const char *pattern, void (*action)(const char *suffix))

@@ -11,6 +11,9 @@
 
 #define FIRST_DEVICE "rxe0"
 
+bool on_infiniband(void);
+const char *first_device_name(void);
+
 /* Three addresses of the first device */
 const char *guest_address(void);
 const char *guest_second_address(void);
@@ -29,7 +32,7 @@ void run_shell(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
 uint32_t device_index(const char *name);
 
-/* An rxe device. Each that is plugged in gets an interface and a subnet of its own. */
+/* Each device that is plugged in gets an interface and an IP subnet of its own. */
 struct rxe_device {
 	char name[16];
 	char netdev[16];
@@ -39,16 +42,16 @@ struct rxe_device {
 
 struct rxe_device first_device(void);
 struct rxe_device plug_device(void);
-/* Returns once every verbs context of the device is closed. */
+/* rxe waits for its verbs contexts to be closed. On InfiniBand the interface goes too. */
 void unplug_device(const struct rxe_device *device);
-/* Creates the rxe link again after unplug_device(). Its index changes. */
+/* Creates the device again after unplug_device(). Its index changes. */
 void replug_device(struct rxe_device *device);
 void recreate_first_device(void);
 
 struct in6_addr gid_of(const char *host);
 /* Returns the index, or -1 while the device lacks that GID. */
 int find_gid(struct ibv_context *context, const struct in6_addr *gid);
-/* A device's GIDs follow its interface's addresses a moment late. */
+/* On RoCE, a device's GIDs follow its interface's addresses a moment late. */
 void wait_for_gid(const struct rxe_device *device, const char *host, bool present);
 
 void set_module_parameter(const char *name, unsigned int value);

@@ -2,18 +2,32 @@
 # shellcheck shell=bash
 # Functions that every bash script in a guest inherits.
 
-# Create rxe0 on the guest's interface.
-vm_rxe_add() {
-	rdma link add rxe0 type rxe netdev "$VM_NETDEV"
+# Create the guest's RDMA device. An IPoIB interface comes and goes with its adapter.
+vm_device_add() {
+	if [[ $VM_FABRIC == ib ]]; then
+		subnet plug "$VM_DEVICE" "$VM_NETDEV" "$VM_ADDR/24" "$VM_ADDR2/24" "$VM_ADDR6/64"
+	else
+		rdma link add "$VM_DEVICE" type rxe netdev "$VM_NETDEV"
+	fi
 }
 
-vm_rxe_del() {
-	rdma link delete rxe0
+vm_device_del() {
+	rdma link delete "$VM_DEVICE"
 }
 
-vm_rxe_recreate() {
-	vm_rxe_del && vm_rxe_add
+vm_device_recreate() {
+	vm_device_del && vm_device_add
 }
+
+vm_device_restore() {
+	[[ -e /sys/class/infiniband/$VM_DEVICE ]] || vm_device_add
+}
+
+# Their former names
+vm_rxe_add() { vm_device_add; }
+vm_rxe_del() { vm_device_del; }
+vm_rxe_recreate() { vm_device_recreate; }
+export -f vm_rxe_add vm_rxe_del vm_rxe_recreate
 
 # vm_sleep SECONDS: without the cost of starting a program
 vm_sleep() {
@@ -61,4 +75,5 @@ vm_barrier() {
 	done
 }
 
-export -f vm_rxe_add vm_rxe_del vm_rxe_recreate vm_sleep vm_log vm_module_unload vm_barrier
+export -f vm_device_add vm_device_del vm_device_recreate vm_device_restore
+export -f vm_sleep vm_log vm_module_unload vm_barrier
