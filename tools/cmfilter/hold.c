@@ -6,26 +6,30 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/signalfd.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "commands.h"
 #include "describe.h"
+#include "holders.h"
 #include "join.h"
 #include "message.h"
 #include "options.h"
 #include "output.h"
 #include "process.h"
 
-#define EXIT_SIGNAL_BASE 128
+#define EXIT_SIGNAL_BASE	128
+#define DEADLINE_PARAMETER	"/sys/module/ib_cm_filter/parameters/deadline"
 
 static const struct syntax syntax = {
 	.help = "Usage: cmfilter hold SERVICE [FILTER] [OPTION]... [-- COMMAND...]\n"
 		"Keep matching requests waiting until a listener comes for them, instead of\n"
 		"having them rejected. Holds until a signal, or until COMMAND ends; COMMAND gets\n"
 		"the service ID in CMFILTER_SID, and its exit status is returned.\n\n"
-		"  --for TIME         how long one request may wait, such as 500ms (default 60s)\n"
+		"  --for TIME         how long one request may wait, such as 500ms (default 60s);\n"
+		"                     at most the module's deadline, and never above 16m\n"
 		"  --backlog N        how many requests may wait (default 4096)\n"
 		"  --group NAME       let this group's members listen on the service too\n"
 		HELP_COMMON HELP_SERVICE HELP_SID_AUTO HELP_FILTER HELP_FIELD,
@@ -88,30 +92,70 @@ static int supervise(pid_t child, int signals)
 	}
 }
 
+/* A module of version 1 does not say, but cuts the time all the same. */
+static uint32_t longest_hold_ms(const struct cmf_listen_args *held)
+{
+	char text[sizeof("86400\n")];
+	FILE *parameter;
+
+	if (held->abi_version)
+		return held->max_hold_ms;
+	parameter = fopen(DEADLINE_PARAMETER, "re");
+	if (!parameter || !fgets(text, sizeof(text), parameter))
+		fail("cannot read " DEADLINE_PARAMETER ": %s", strerror(errno));
+	fclose(parameter);
+	return MIN(strtoul(text, NULL, 10) * 1000, CMF_MAX_HOLD_MS);
+}
+
+/* Returns how long a request may wait. */
+static uint32_t hold(struct cmf_listen_args *args)
+{
+	uint32_t longest_ms;
+	int module;
+
+	if (args->hold_ms > CMF_MAX_HOLD_MS)
+		fail_usage("--for can be %us at most, since clients give up soon after that; %s",
+			   CMF_MAX_HOLD_MS / 1000, "past it, they have to connect again");
+
+	/* First, since such a server may also be why holding fails. */
+	module = must_open_module();
+	warn_about_unheld_servers(module, args);
+	close(module);
+
+	must_hold(args);
+	longest_ms = longest_hold_ms(args);
+	if (args->hold_ms > longest_ms)
+		fail("the module ends every wait after %us; shorten --for, or raise %s",
+		     longest_ms / 1000, DEADLINE_PARAMETER);
+	return args->hold_ms ?: MIN(CMF_DEFAULT_HOLD_MS, longest_ms);
+}
+
 int cmd_hold(int argc, char **argv)
 {
-	static const int with_command[] = {
+	static const int passed_on[] = {
 		SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2, SIGCHLD, 0
 	};
-	static const int alone[] = { SIGINT, SIGTERM, 0 };
 	struct options options;
 	struct cmf_listen_args *args = &options.listen;
 	sigset_t old_mask;
+	uint32_t hold_ms;
 	int signals;
 
 	parse_options(&options, &syntax, argc, argv);
-	signals = catch_signals(options.operands[0] ? with_command : alone, &old_mask);
-	must_hold(args);
+	if (!options.operands[0])
+		exit_on_stop_signals();
+	hold_ms = hold(args);
 
 	begin_event("holding");
 	put_service(args->service_id);
-	put_string("filter", describe_filter(&args->filter, args->service_id));
-	put_number("hold_ms", args->hold_ms ? args->hold_ms : CMF_DEFAULT_HOLD_MS);
+	put_filter(&args->filter, &args->place, args->service_id);
+	put_number("hold_ms", hold_ms);
 	end_object();
 	notify_ready();
 
-	if (options.operands[0])
-		return supervise(start(options.operands, args->service_id, &old_mask), signals);
-	next_signal(signals);
-	return EXIT_SUCCESS;
+	while (!options.operands[0])
+		pause();
+	/* Only now, so that a signal still ends us while the reader of our output stalls. */
+	signals = catch_signals(passed_on, &old_mask);
+	return supervise(start(options.operands, args->service_id, &old_mask), signals);
 }

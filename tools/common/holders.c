@@ -1,0 +1,106 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+#include <stdio.h>
+
+#include "address_kind.h"
+#include "holders.h"
+#include "message.h"
+#include "names.h"
+#include "util.h"
+
+struct members {
+	int fd;
+	uint64_t service_id;
+	struct cmf_cursor cursor;
+	int count, next;
+	struct cmf_member_info batch[16];
+};
+
+static const struct cmf_member_info *next_member(struct members *all)
+{
+	if (all->next >= all->count) {
+		all->count = cmf_list_members(all->fd, all->service_id, &all->cursor, all->batch,
+					      ARRAY_SIZE(all->batch));
+		all->next = 0;
+	}
+	return all->next < all->count ? &all->batch[all->next++] : NULL;
+}
+
+static bool has_filter(const struct cmf_member_info *member, const struct cmf_listen_args *args)
+{
+	const struct cmf_place *place = &args->place;
+	struct cmf_filter filter = args->filter;
+
+	if (place->device_name[0] && !strcmp(place->device_name, member->place.device_name))
+		filter.device = member->filter.device;
+	else if (place->device_name[0])
+		return false;
+	return !memcmp(&member->filter, &filter, sizeof(filter)) &&
+	       member->place.interface == place->interface &&
+	       member->place.port_num == place->port_num;
+}
+
+/* Returns the holder's process as a listing gives it, or -1. */
+static pid_t find_holder(int fd, const struct cmf_listen_args *args)
+{
+	struct members all = { .fd = fd, .service_id = args->service_id };
+	const struct cmf_member_info *member;
+
+	while ((member = next_member(&all))) {
+		if (member->flags & CMF_MEMBER_HOLDER && has_filter(member, args))
+			return member->pid;
+	}
+	return -1;
+}
+
+const char *address_option(const struct cmf_address *address, char text[ADDRESS_OPTION_SIZE])
+{
+	struct cmf_address bare = *address;
+	char words[CMF_ADDRESS_SIZE];
+
+	bare.port = 0;
+	snprintf(text, ADDRESS_OPTION_SIZE, "--addr %s%s", cmf_format_address(&bare, words),
+		 is_wildcard(address) ? "/0" : "");
+	return text;
+}
+
+/* Whether binding @address is what makes @member's filter out of @args, which it narrows. */
+static bool is_bound(const struct cmf_member_info *member, struct cmf_listen_args *args,
+		     struct cmf_address *address)
+{
+	unsigned int bits;
+
+	if (has_filter(member, args) ||
+	    cmf_filter_get_address(&member->filter, CMF_SIDE_LOCAL, address, &bits) ||
+	    (bits && bits != (address->family == AF_INET ? 32 : 128)))
+		return false;
+	if (is_link_local(address))
+		address->scope_id = member->place.interface;
+	return !cmf_filter_add_address(&args->filter, CMF_SIDE_LOCAL, address, bits) &&
+	       !cmf_place_add_address(&args->place, address) && has_filter(member, args);
+}
+
+void warn_about_unheld_servers(int fd, const struct cmf_listen_args *wide)
+{
+	struct members all = { .fd = fd, .service_id = wide->service_id };
+	const struct cmf_member_info *member;
+	char option[ADDRESS_OPTION_SIZE];
+
+	while ((member = next_member(&all))) {
+		struct cmf_listen_args narrow = *wide;
+		struct cmf_address address;
+
+		if (is_bound(member, &narrow, &address) && find_holder(fd, &narrow) < 0)
+			warning("%s has a narrower filter than this; to hold for it, add %s",
+				describe_process(member->pid), address_option(&address, option));
+	}
+}
+
+void warn_about_wide_holder(int fd, const struct cmf_listen_args *wide,
+			    const struct cmf_listen_args *server, const char *option)
+{
+	pid_t holder = find_holder(fd, wide);
+
+	if (holder >= 0 && find_holder(fd, server) < 0)
+		warning("%s holds a wider filter than this server's; to hold for it, add %s",
+			describe_process(holder), option);
+}
