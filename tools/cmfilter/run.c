@@ -89,7 +89,9 @@ int cmd_run(int argc, char **argv)
 		.pinned = !!(options.given & OPT_PIN),
 		.filter = options.listen.filter,
 		.tag = options.data,
+		.place = options.listen.place,
 	};
+	memcpy(rule.device_name, options.device_name, sizeof(rule.device_name));
 	if (rule_export(&rule))
 		fail("out of memory");
 	add_preload(preload);

@@ -1,23 +1,34 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
-/* A rule as an environment variable: CMFILTER_RUN_<port>=<its bytes in hex>. */
+/* CMFILTER_RUN_<port>=<version>:<the rule's bytes in hex>. Version 1 has only the bytes. */
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "rule.h"
+#include "util.h"
 
 #define VARIABLE_PREFIX	"CMFILTER_RUN_"
-#define VALUE_LENGTH	(2 * sizeof(struct rule))
+#define VERSION_PREFIX	"2:"
+
+static const struct {
+	const char *prefix;
+	size_t size;
+} versions[] = {
+	{ "", offsetof(struct rule, place) },
+	{ VERSION_PREFIX, sizeof(struct rule) },
+};
 
 int rule_export(const struct rule *rule)
 {
-	char name[sizeof(VARIABLE_PREFIX "4294967295")], value[VALUE_LENGTH + 1];
+	char name[sizeof(VARIABLE_PREFIX "4294967295")];
+	char value[sizeof(VERSION_PREFIX) + 2 * sizeof(*rule)];
+	char *digits = stpcpy(value, VERSION_PREFIX);
 	const uint8_t *bytes = (const uint8_t *)rule;
 
 	snprintf(name, sizeof(name), VARIABLE_PREFIX "%u", rule->port);
 	for (size_t i = 0; i < sizeof(*rule); i++)
-		snprintf(&value[2 * i], sizeof("ff"), "%02x", bytes[i]);
+		snprintf(&digits[2 * i], sizeof("ff"), "%02x", bytes[i]);
 	return setenv(name, value, 1) ? -errno : 0;
 }
 
@@ -26,19 +37,36 @@ bool rule_is_variable(const char *assignment)
 	return !strncmp(assignment, VARIABLE_PREFIX, strlen(VARIABLE_PREFIX));
 }
 
-int rule_import(struct rule *rule, const char *assignment)
+static int read_bytes(struct rule *rule, size_t size, const char *digits)
 {
-	const char *value = strchr(assignment, '=');
 	uint8_t *bytes = (uint8_t *)rule;
 
-	if (!value++ || strlen(value) != VALUE_LENGTH ||
-	    strspn(value, "0123456789abcdef") != VALUE_LENGTH)
+	if (strspn(digits, "0123456789abcdef") != 2 * size || digits[2 * size])
 		return -EINVAL;
 
-	for (size_t i = 0; i < sizeof(*rule); i++) {
-		char digits[] = { value[2 * i], value[2 * i + 1], '\0' };
+	memset(rule, 0, sizeof(*rule));
+	for (size_t i = 0; i < size; i++) {
+		char pair[] = { digits[2 * i], digits[2 * i + 1], '\0' };
 
-		bytes[i] = strtoul(digits, NULL, 16);
+		bytes[i] = strtoul(pair, NULL, 16);
 	}
 	return 0;
+}
+
+int rule_import(struct rule *rule, const char *assignment)
+{
+	const char *value = strchr(assignment, '='), *colon;
+	size_t length;
+
+	if (!value++)
+		return -EINVAL;
+	colon = strchr(value, ':');
+	length = colon ? colon + 1 - value : 0;
+
+	for (size_t i = 0; i < ARRAY_SIZE(versions); i++) {
+		if (strlen(versions[i].prefix) == length &&
+		    !strncmp(value, versions[i].prefix, length))
+			return read_bytes(rule, versions[i].size, value + length);
+	}
+	return -EPROTONOSUPPORT;
 }

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB */
 /*
  * What "cmfilter run" tells the preload. Each port has an environment variable
- * of its own, so one "cmfilter run" inside another adds a port.
+ * of its own, so one "cmfilter run" inside another adds a port. A running job
+ * keeps its variables through an upgrade, so every earlier version stays readable.
  */
 #ifndef COMMON_RULE_H
 #define COMMON_RULE_H
@@ -11,13 +12,15 @@
 #include <cmfilter.h>
 
 /**
- * struct rule - what to do about one port
+ * struct rule - what to do about one port; it only grows, and zero keeps the old behaviour
  * @port: the port, in both the TCP and the UDP space
  * @listen_flags: from enum cmf_listen_flags
  * @backlog: instead of the program's, or 0
  * @pinned: 1 if a bind to port 0 gets this port, else 0
  * @filter: for the program's listens
  * @tag: the bits to write into the program's requests
+ * @place: since version 2: narrows @filter
+ * @device_name: since version 2: that of the filter's device, for when its index has gone
  */
 struct rule {
 	uint32_t port;
@@ -26,10 +29,13 @@ struct rule {
 	uint32_t pinned;
 	struct cmf_filter filter;
 	struct cmf_filter tag;
+	struct cmf_place place;
+	char device_name[CMF_DEVICE_NAME_SIZE];
 };
 
 int rule_export(const struct rule *rule);
 bool rule_is_variable(const char *assignment);
+/* Fails with -EINVAL for damage, and with -EPROTONOSUPPORT for a later version. */
 int rule_import(struct rule *rule, const char *assignment);
 
 #endif

@@ -8,9 +8,12 @@ PRELOAD_FILE := libcmfilter-preload.so
 PRELOAD_MAP := tools/preload/preload.map
 $(call cflags,tools/cmfilter/run.c,-DPRELOAD_FILE='"$(PRELOAD_FILE)"')
 
-PRELOAD_LDFLAGS := -Wl,--version-script,$(PRELOAD_MAP) -Wl,-z,defs \
-	-libverbs -pthread
+# A program may bring its own rdma-core, so the preload must load no verbs library, and
+# therefore not libcmfilter. It contains the part of that which needs none.
+PRELOAD_SOURCES := $(wildcard tools/preload/*.c tools/common/*.c) \
+	$(filter-out tools/lib/qp.c,$(wildcard tools/lib/*.c))
+PRELOAD_LDFLAGS := -Wl,--version-script,$(PRELOAD_MAP) -Wl,-z,defs -pthread
+
 $(call cflags,$(wildcard tools/preload/*.c),-Itools/common -fno-strict-aliasing)
-$(call shared_library,lib/$(PRELOAD_FILE),$(wildcard tools/preload/*.c tools/common/*.c), \
-	$(LIBCMFILTER) $(PRELOAD_LDFLAGS))
+$(call shared_library,lib/$(PRELOAD_FILE),$(PRELOAD_SOURCES),$(PRELOAD_LDFLAGS))
 $(BUILD)/lib/$(PRELOAD_FILE): $(PRELOAD_MAP)

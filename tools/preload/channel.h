@@ -23,7 +23,7 @@
  * @descriptors: how many of the program's descriptors name the channel
  * @serial: tells it from a later channel with the same descriptor
  * @device_turn: when an event last came from @device
- * @ids: its ids in the TCP and UDP port spaces
+ * @ids: the ids whose events it gets
  */
 struct channel {
 	int device;

@@ -62,6 +62,7 @@ struct id {
  */
 struct id_ops {
 	size_t size;
+
 	int (*serve[VERBS])(struct id *id, struct command *command);
 	int otherwise;
 	int (*next_event)(struct id *id, int epoll_fd, struct event *event);

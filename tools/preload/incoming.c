@@ -5,9 +5,11 @@
 #include <string.h>
 #include <sys/ioctl.h>
 
+#include "channel.h"
 #include "descriptor.h"
 #include "incoming.h"
 #include "libc.h"
+#include "link_layer.h"
 #include "util.h"
 
 enum state {
@@ -25,8 +27,7 @@ enum state {
  * @state: how far it has come
  * @disconnecting: the program has called rdma_disconnect()
  * @ack_timeout: its RDMA_OPTION_ID_ACK_TIMEOUT, or -1
- * @route: the two ends
- * @path: between them, unless it is a datagram request
+ * @ends: what the program can ask about it
  * @datagram_attr: what a datagram request's queue pair needs
  */
 struct incoming {
@@ -34,8 +35,7 @@ struct incoming {
 	enum state state;
 	bool disconnecting;
 	int ack_timeout;
-	struct cmf_route route;
-	struct ib_path_rec_data path;
+	struct ends ends;
 	struct ib_uverbs_qp_attr datagram_attr;
 };
 
@@ -155,9 +155,7 @@ static int incoming_notify(struct id *id, struct command *command)
 
 static int incoming_query(struct id *id, struct command *command)
 {
-	struct incoming *in = to_incoming(id);
-
-	return ucma_answer_query(command, &in->route, id->datagram ? NULL : &in->path);
+	return ucma_answer_query(command, &to_incoming(id)->ends);
 }
 
 static int incoming_qp_attr(struct id *id, struct command *command)
@@ -200,6 +198,18 @@ static int incoming_set_option(struct id *id, struct command *command)
 	}
 }
 
+/* The device queues it, for an idle id that has this one's name. */
+static int incoming_write_event(struct id *id, struct command *command)
+{
+	int device = id->channel->device, ret = 0;
+
+	if (!id->uid)
+		return -EINVAL;
+	if (id->device_handle == NO_HANDLE)
+		ret = ucma_create(device, id->uid, &id->device_handle);
+	return ret ?: ucma_forward_as(device, command, id->device_handle);
+}
+
 static int translate_event(struct incoming *in, int epoll_fd, const struct cmf_event *from,
 			   struct event *to)
 {
@@ -230,6 +240,9 @@ static int translate_event(struct incoming *in, int epoll_fd, const struct cmf_e
 	case CMF_EVENT_TIMEWAIT_EXIT:
 		to->type = RDMA_CM_EVENT_TIMEWAIT_EXIT;
 		return in->state == DISCONNECTED && in->disconnecting ? 0 : -EAGAIN;
+	case CMF_EVENT_ADDRESS_CHANGED:
+		to->type = RDMA_CM_EVENT_ADDR_CHANGE;
+		return 0;
 	case CMF_EVENT_DEVICE_REMOVED:
 		id_unwatch(&in->id, epoll_fd);
 		set_state(in, epoll_fd, ENDED);
@@ -262,58 +275,88 @@ static const struct id_ops incoming_ops = {
 		[VERB_QUERY] = incoming_query,
 		[VERB_QP_ATTR] = incoming_qp_attr,
 		[VERB_SET_OPTION] = incoming_set_option,
+		[VERB_WRITE_EVENT] = incoming_write_event,
 	},
 	.otherwise = -EINVAL,
 	.next_event = incoming_next_event,
 	.abandon = incoming_abandon,
 };
 
-static int take_request(const struct id *listener, struct cmf_request *request)
+static int take_request(int from, const struct listener *listener, struct cmf_request *request)
 {
-	const unsigned int flags = CMF_CONN_NONBLOCK | CMF_CONN_LATE_EVENTS;
-	int fd = cmf_take(listener->fd, request, flags);
+	const unsigned int flags = CMF_CONN_NONBLOCK | CMF_CONN_LATE_EVENTS |
+				   (listener->abi_version >= 2 ? CMF_CONN_ADDRESS_EVENTS : 0);
+	int fd = cmf_take(from, request, flags);
 
 	if (fd == -EMFILE) {
 		descriptor_make_room(INT_MAX);
-		fd = cmf_take(listener->fd, request, flags);
+		fd = cmf_take(from, request, flags);
 	}
 	return fd < 0 ? fd : descriptor_move_aside(fd);
+}
+
+/*
+ * An address can move to another device, or be on two. rdma_cm keeps a listener on the
+ * one that it was bound to, and the program may have built its resources there.
+ */
+static bool arrived_elsewhere(const struct cmf_route *route, const struct binding *binding)
+{
+	return !binds_everywhere(&binding->address) &&
+	       (route->device != binding->device ||
+		route->local.scope_id != binding->address.scope_id);
 }
 
 /* Fails if the program must not see this request. */
 static int start(struct incoming *in, const struct cmf_request *request)
 {
+	struct ends *ends = &in->ends;
+	int ret;
+
 	in->ack_timeout = -1;
-	in->route = request->route;
+	ends->route = request->route;
+	ends->has_path = !in->id.datagram;
+	ends->roce = is_roce(in->id.fd, &request->route);
 
 	/* rdma_cm still gives these after the answer, when the module no longer does. */
 	if (in->id.datagram)
-		return get_qp_attr(&in->id, IBV_QPS_INIT, &in->datagram_attr);
-	if (request->message.qp_type != IBV_QPT_RC)
-		return -EPROTOTYPE;
-	return cmf_query(in->id.fd, &in->route, &in->path);
+		ret = get_qp_attr(&in->id, IBV_QPS_INIT, &in->datagram_attr);
+	else if (request->message.qp_type == IBV_QPT_RC)
+		ret = cmf_query(in->id.fd, &ends->route, &ends->path);
+	else
+		ret = -EPROTOTYPE;
+
+	/* rdma_cm gives the addresses as the header has them. */
+	ends->route.local.scope_id = 0;
+	ends->route.peer.scope_id = 0;
+	return ret;
 }
 
-int incoming_take(const struct id *listener, struct event *event)
+int incoming_take(const struct id *from, const struct listener *listener, struct event *event)
 {
 	struct cmf_request request;
 	struct id *id;
 	int fd;
 
-	fd = take_request(listener, &request);
+	fd = take_request(from->fd, listener, &request);
 	/* rdma_cm reports a lost device itself, to the listeners that are bound to it. */
 	if (fd == -ENODEV)
 		return -EAGAIN;
 	if (fd < 0)
 		return fd;
 
-	id = id_add(listener->channel, &incoming_ops, NO_HANDLE);
+	if (arrived_elsewhere(&request.route, &listener->binding)) {
+		cmf_reject(fd, CMF_REASON_NO_LISTENER, NULL, 0);
+		libc(close)(fd);
+		return -EAGAIN;
+	}
+
+	id = id_add(from->channel, &incoming_ops, NO_HANDLE);
 	if (!id) {
 		libc(close)(fd);
 		return -ENOMEM;
 	}
 	id->fd = fd;
-	id->datagram = listener->datagram;
+	id->datagram = from->datagram;
 	if (start(to_incoming(id), &request)) {
 		id_abandon(id);
 		return -EAGAIN;

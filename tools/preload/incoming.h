@@ -4,8 +4,9 @@
 #define PRELOAD_INCOMING_H
 
 #include "id.h"
+#include "listener.h"
 
 /* Returns -EAGAIN if there was nothing for the program. */
-int incoming_take(const struct id *listener, struct event *event);
+int incoming_take(const struct id *from, const struct listener *listener, struct event *event);
 
 #endif

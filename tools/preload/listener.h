@@ -7,21 +7,23 @@
 #include "ucma.h"
 
 /**
- * struct listen_request - what the program has asked of rdma_cm
+ * struct listener - a program's listen
  * @binding: where its id is bound
  * @one_family: its RDMA_OPTION_ID_AFONLY, or -1
  * @datagram: the id is in the UDP port space
  * @backlog: the argument of rdma_listen()
+ * @abi_version: out: the module's
  */
-struct listen_request {
+struct listener {
 	struct binding binding;
 	int one_family;
 	bool datagram;
 	uint32_t backlog;
+	uint32_t abi_version;
 };
 
-/* Returns a descriptor, or an errno that programs expect from rdma_listen(). */
-int listener_open(const struct rule *rule, const struct listen_request *request);
+/* Fails as programs expect of rdma_listen(). @fd stays as it is if no request can match. */
+int listener_open(const struct rule *rule, struct listener *listener, int *fd);
 
 bool binds_everywhere(const struct cmf_address *address);
 

@@ -27,11 +27,14 @@ static void read_environment(void)
 		int ret = rule_is_variable(*entry) ? add_rule(*entry) : 0;
 
 		/* Going on would let the program listen without its filter. */
-		if (ret) {
+		if (ret == -EPROTONOSUPPORT)
+			warning("a newer 'cmfilter run' set %.*s; use its own preload",
+				(int)strcspn(*entry, "="), *entry);
+		else if (ret)
 			warning("bad CMFILTER_RUN_ variable (%s); let 'cmfilter run' set it",
 				strerror(-ret));
+		if (ret)
 			_exit(EXIT_FAILURE);
-		}
 	}
 }
 

@@ -8,7 +8,6 @@
 #include <infiniband/ib.h>
 #include <rdma/rdma_cma.h>
 #include <string.h>
-#include <sys/param.h>
 
 #include "channel.h"
 #include "id.h"
@@ -17,26 +16,31 @@
 #include "message.h"
 #include "settings.h"
 #include "stock.h"
+#include "tag.h"
 #include "util.h"
-
-#define TAG_SIZE (CMF_MATCH_SIZE - CMF_IP_HEADER_SIZE)
 
 /**
  * struct stock - an id that rdma_cm knows
  * @id: must be first
+ * @filterable: it is in the TCP or the UDP port space
  * @bound: the rule for the port that it is bound to, or NULL
- * @target: the rule for the port that it connects to, or NULL
+ * @chose_port: the program did, and did not leave that to rdma_cm
+ * @reuse_address: its RDMA_OPTION_ID_REUSEADDR
  * @listening: rdma_cm only keeps it bound, and a filter gets its requests
- * @reuse_address: the program's RDMA_OPTION_ID_REUSEADDR
- * @one_family: its RDMA_OPTION_ID_AFONLY, or -1
+ * @listener: what shapes that filter
+ * @target: the rule for the port that it connects to, or NULL
+ * @native: it connects with AF_IB, as librdmacm does when ibacm has found the path
  */
 struct stock {
 	struct id id;
+	bool filterable;
 	const struct rule *bound;
-	const struct rule *target;
-	bool listening;
+	bool chose_port;
 	int reuse_address;
-	int one_family;
+	bool listening;
+	struct listener listener;
+	const struct rule *target;
+	bool native;
 };
 
 static struct stock *to_stock(struct id *id)
@@ -44,28 +48,15 @@ static struct stock *to_stock(struct id *id)
 	return container_of(id, struct stock, id);
 }
 
-/* The rule for the port in this socket address, or NULL. */
-static const struct rule *address_rule(const void *address)
+/* The port in a socket address, or 0. */
+static uint16_t port_of(const struct sockaddr *address)
 {
-	const struct sockaddr_ib *native = address;
+	const struct sockaddr_ib *native = (const void *)address;
 	struct cmf_address ip;
 
-	if (native->sib_family == AF_IB)
-		return settings_find((uint16_t)be64toh(native->sib_sid & native->sib_sid_mask));
-	if (cmf_address_from_sockaddr(&ip, address))
-		return NULL;
-	return settings_find(ntohs(ip.port));
-}
-
-/* If this IP address leaves the port to the kernel, fill in the one that --pin gave. */
-static void address_pin(void *address)
-{
-	const struct rule *rule = settings_pinned();
-	/* IPv6 has its port in the same place. */
-	struct sockaddr_in *ip = address;
-
-	if (rule && (ip->sin_family == AF_INET || ip->sin_family == AF_INET6) && !ip->sin_port)
-		ip->sin_port = htons(rule->port);
+	if (address->sa_family == AF_IB)
+		return (uint16_t)be64toh(native->sib_sid & native->sib_sid_mask);
+	return cmf_address_from_sockaddr(&ip, address) ? 0 : ntohs(ip.port);
 }
 
 static void explain_failure(const struct rule *rule, const void *to, int error)
@@ -84,35 +75,58 @@ static void explain_failure(const struct rule *rule, const void *to, int error)
 		warning("port %u needs CAP_NET_BIND_SERVICE; choose one above 1023", rule->port);
 }
 
-/* Without a @command, to the wildcard address. */
 static int bind_to_rule(struct stock *stock, const struct rule *rule, const struct command *command)
 {
-	const struct sockaddr_in any = { .sin_family = AF_INET };
 	int device = stock->id.channel->device;
-	uint32_t handle = stock->id.handle;
-	int ret = ucma_set_reuse(device, handle, 1);
+	int ret = ucma_set_reuse(device, stock->id.handle, 1);
 
 	if (ret)
 		return ret;
-	ret = command ? ucma_forward(device, command) : ucma_bind(device, handle, rule->port);
+	ret = ucma_forward(device, command);
 	if (ret) {
-		ucma_set_reuse(device, handle, stock->reuse_address);
-		explain_failure(rule, command ? (const void *)command->address : &any, ret);
-		return ret;
+		ucma_set_reuse(device, stock->id.handle, stock->reuse_address);
+		explain_failure(rule, command->address, ret);
 	}
-	stock->bound = rule;
-	return 0;
+	return ret;
+}
+
+/*
+ * A bind to port 0 may be a client's, so --pin lets rdma_cm choose as ever. But a server
+ * announces its port before it listens, so the id claims the rule's until it connects.
+ */
+static bool is_pinned(const struct stock *stock)
+{
+	return stock->bound && !stock->chose_port;
 }
 
 static int stock_bind(struct id *id, struct command *command)
 {
-	const struct rule *rule;
+	uint16_t port = port_of(command->address);
+	const struct rule *rule = port ? settings_find(port) : settings_pinned();
+	struct stock *stock = to_stock(id);
+	int ret;
 
-	address_pin(command->address);
-	rule = address_rule(command->address);
-	if (!rule || to_stock(id)->bound)
+	if (!stock->filterable || stock->bound)
 		return FORWARD;
-	return bind_to_rule(to_stock(id), rule, command);
+	if (!port && command->address->sa_family == AF_IB)
+		rule = NULL;
+
+	ret = port && rule ? bind_to_rule(stock, rule, command) :
+			     ucma_forward(id->channel->device, command);
+	if (ret)
+		return ret;
+	stock->bound = rule;
+	stock->chose_port = port;
+	return 0;
+}
+
+static int stock_query(struct id *id, struct command *command)
+{
+	const struct stock *stock = to_stock(id);
+
+	if (!is_pinned(stock))
+		return FORWARD;
+	return ucma_forward_query(id->channel->device, command, stock->bound->port);
 }
 
 /* Remember the two options that shape a bind. */
@@ -135,38 +149,63 @@ static int stock_set_option(struct id *id, struct command *command)
 	if (name == RDMA_OPTION_ID_REUSEADDR)
 		stock->reuse_address = value;
 	else
-		stock->one_family = !!value;
+		stock->listener.one_family = !!value;
 	return 0;
+}
+
+static void warn_about_other_port(const struct stock *stock)
+{
+	struct binding binding;
+
+	if (!stock->filterable)
+		warning("the program listens unfiltered, outside the TCP and UDP port spaces");
+	else if (ucma_get_binding(stock->id.channel->device, stock->id.handle, &binding) ||
+		 !binding.address.family)
+		warning("the program listens unfiltered, on an AF_IB address");
+	else
+		warning("the program listens unfiltered on port %u, which %s",
+			ntohs(binding.address.port),
+			stock->chose_port ? "--port does not name" :
+					    "rdma_cm chose; --pin gives it that of --port");
+}
+
+static int listen_unfiltered(const struct stock *stock, const struct command *command)
+{
+	int ret = ucma_forward(stock->id.channel->device, command);
+	static bool warned;
+
+	if (!ret && !warned) {
+		warn_about_other_port(stock);
+		warned = true;
+	}
+	return ret;
 }
 
 static int stock_listen(struct id *id, struct command *command)
 {
 	struct stock *stock = to_stock(id);
-	struct listen_request request = {
-		.one_family = stock->one_family,
-		.datagram = id->datagram,
-		.backlog = command->backlog,
-	};
+	int device = id->channel->device;
 	int ret;
 
-	/* rdma_cm would bind an unbound id to a port of its own choice, outside the filter. */
-	if (!stock->bound && settings_pinned()) {
-		ret = bind_to_rule(stock, settings_pinned(), NULL);
-		/* With EINVAL it is bound already, to another port. */
-		if (ret && ret != -EINVAL)
-			return ret;
-	}
+	/* This bind fails if the id has had one. */
+	if (stock->filterable && settings_pinned() && !stock->bound &&
+	    !ucma_bind_anywhere(device, id->handle))
+		stock->bound = settings_pinned();
 	if (!stock->bound)
-		return FORWARD;
+		return listen_unfiltered(stock, command);
 	if (stock->listening)
 		return -EINVAL;
 
-	ret = ucma_get_binding(id->channel->device, id->handle, &request.binding) ?:
-	      listener_open(stock->bound, &request);
-	if (ret < 0)
+	ret = ucma_get_binding(device, id->handle, &stock->listener.binding);
+	if (ret)
 		return ret;
-	id->fd = ret;
-	ret = id_watch(id, command->fd);
+	stock->listener.binding.address.port = htons(stock->bound->port);
+	stock->listener.datagram = id->datagram;
+	stock->listener.backlog = command->backlog;
+
+	ret = listener_open(stock->bound, &stock->listener, &id->fd);
+	if (id->fd >= 0)
+		ret = id_watch(id, command->fd);
 	if (ret)
 		id_close(id, command->fd);
 	stock->listening = !ret;
@@ -176,7 +215,7 @@ static int stock_listen(struct id *id, struct command *command)
 static int stock_next_event(struct id *id, int epoll_fd __attribute__((unused)),
 			    struct event *event)
 {
-	return incoming_take(id, event);
+	return incoming_take(id, &to_stock(id)->listener, event);
 }
 
 static void stock_device_event(struct id *id, int epoll_fd, const struct event *event)
@@ -185,39 +224,29 @@ static void stock_device_event(struct id *id, int epoll_fd, const struct event *
 		id_close(id, epoll_fd);
 }
 
+/* With AF_IB the service ID names the port space, whichever the id is in. */
+static const struct rule *target_rule(const struct stock *stock, const struct sockaddr *to)
+{
+	const struct sockaddr_ib *native = (const void *)to;
+
+	if (to->sa_family != AF_IB)
+		return stock->filterable ? settings_find(port_of(to)) : NULL;
+	if (!cmf_data_offset(be64toh(native->sib_sid)))
+		return NULL;
+	return settings_find((uint16_t)be64toh(native->sib_sid));
+}
+
 static int stock_resolve(struct id *id, struct command *command)
 {
-	const struct sockaddr *destination = command->address;
 	struct stock *stock = to_stock(id);
 
 	if (stock->listening)
 		return -EINVAL;
-	/* Such a request has no IP header, so no filter on a port can get it. */
-	stock->target = destination->sa_family == AF_IB ? NULL : address_rule(destination);
+	if (is_pinned(stock))
+		stock->bound = NULL;
+	stock->target = target_rule(stock, command->address);
+	stock->native = command->address->sa_family == AF_IB;
 	return FORWARD;
-}
-
-static int add_tag(struct cmf_message *request, const struct cmf_filter *tag)
-{
-	const uint8_t *value = &tag->value[CMF_IP_HEADER_SIZE];
-	const uint8_t *mask = &tag->mask[CMF_IP_HEADER_SIZE];
-
-	for (size_t i = 0; i < TAG_SIZE; i++) {
-		uint8_t own = request->data[i];
-		uint8_t tagged = (own & ~mask[i]) | value[i];
-
-		if (!mask[i])
-			continue;
-		/* Half a tag could reach the wrong server, so send nothing. */
-		if (own && tagged != own) {
-			warning("--data would overwrite byte %zu of the program's own data; %s",
-				i, "choose another offset");
-			return -EINVAL;
-		}
-		request->data[i] = tagged;
-		request->data_len = MAX(request->data_len, i + 1);
-	}
-	return 0;
 }
 
 static int stock_connect(struct id *id, struct command *command)
@@ -227,7 +256,7 @@ static int stock_connect(struct id *id, struct command *command)
 
 	if (!rule || !command->valid)
 		return FORWARD;
-	ret = add_tag(&command->message, &rule->tag);
+	ret = tag_request(&command->message, &rule->tag, to_stock(id)->native);
 	if (ret)
 		return ret;
 	ucma_replace_data(command);
@@ -241,6 +270,7 @@ static const struct id_ops stock_ops = {
 		[VERB_LISTEN] = stock_listen,
 		[VERB_RESOLVE_ADDRESS] = stock_resolve,
 		[VERB_CONNECT] = stock_connect,
+		[VERB_QUERY] = stock_query,
 		[VERB_SET_OPTION] = stock_set_option,
 	},
 	.otherwise = FORWARD,
@@ -255,9 +285,6 @@ int stock_create(struct command *command)
 	struct id *id;
 	int ret;
 
-	if (command->port_space != RDMA_PS_TCP && command->port_space != RDMA_PS_UDP)
-		return FORWARD;
-
 	ret = ucma_forward_create(device, command, &handle);
 	if (ret)
 		return ret;
@@ -268,6 +295,7 @@ int stock_create(struct command *command)
 	}
 	id->uid = command->uid;
 	id->datagram = command->port_space == RDMA_PS_UDP;
-	to_stock(id)->one_family = -1;
+	to_stock(id)->filterable = id->datagram || command->port_space == RDMA_PS_TCP;
+	to_stock(id)->listener.one_family = -1;
 	return 0;
 }

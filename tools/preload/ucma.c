@@ -15,6 +15,10 @@
 #define MASK_24_BITS	0xffffff
 #define MAX_RETRIES	7
 
+/* Since Linux 6.18. Both start with the id. */
+#define CMD_RESOLVE_IB_SERVICE	(RDMA_USER_CM_CMD_JOIN_MCAST + 1)
+#define CMD_WRITE_CM_EVENT	(RDMA_USER_CM_CMD_JOIN_MCAST + 2)
+
 /* In a path record, two selector bits share a byte with their value. */
 #define SELECTOR(byte)	((byte) >> 6)
 #define SELECTED(byte)	((byte) & 0x3f)
@@ -71,6 +75,8 @@ static const struct {
 	[RDMA_USER_CM_CMD_BIND]		 = { VERB_BIND, ID_IN(bind) },
 	[RDMA_USER_CM_CMD_RESOLVE_ADDR]	 = { VERB_RESOLVE_ADDRESS, ID_IN(resolve_addr) },
 	[RDMA_USER_CM_CMD_JOIN_MCAST]	 = { VERB_JOIN, ID_IN(join_mcast) },
+	[CMD_RESOLVE_IB_SERVICE]	 = { VERB_RESOLVE_ROUTE, 0 },
+	[CMD_WRITE_CM_EVENT]		 = { VERB_WRITE_EVENT, 0 },
 };
 
 static void *user_pointer(uint64_t address)
@@ -196,6 +202,32 @@ int ucma_forward(int device, const struct command *command)
 	return send_wire(device, WIRE(command));
 }
 
+int ucma_forward_as(int device, struct command *command, uint32_t handle)
+{
+	struct wire *wire = WIRE(command);
+
+	wire->words[commands[wire->header.cmd].id_word] = handle;
+	return send_wire(device, wire);
+}
+
+/* The answer gives @claimed_port in place of that of the id's own IP address. */
+int ucma_forward_query(int device, const struct command *command, uint16_t claimed_port)
+{
+	const struct wire *wire = WIRE(command);
+	struct rdma_ucm_query_route_resp *route = user_pointer(wire->query.response);
+	struct rdma_ucm_query_addr_resp *addresses = user_pointer(wire->query.response);
+	int ret = send_wire(device, wire);
+
+	if (ret)
+		return ret;
+	/* Both families have their port in the same place. */
+	if (wire->header.cmd == RDMA_USER_CM_CMD_QUERY_ROUTE)
+		route->src_addr.sin6_port = htons(claimed_port);
+	else if (wire->query.option == RDMA_USER_CM_QUERY_ADDR)
+		((struct sockaddr_in *)&addresses->src_addr)->sin_port = htons(claimed_port);
+	return 0;
+}
+
 int ucma_forward_create(int device, const struct command *command, uint32_t *handle)
 {
 	const struct rdma_ucm_create_id_resp *answer = user_pointer(WIRE(command)->create.response);
@@ -232,35 +264,23 @@ static int respond(const struct wire *wire, uint64_t to, const void *answer, siz
  */
 int ucma_answer_count(int device, struct command *command, uint32_t handle, uint32_t events)
 {
-	struct wire *wire = WIRE(command);
+	const struct wire *wire = WIRE(command);
 	struct rdma_ucm_destroy_id_resp *answer = user_pointer(wire->destroy.response);
 	int ret = 0;
 
 	if (wire->header.out < sizeof(*answer))
 		return -ENOSPC;
-	wire->destroy.id = handle;
 	answer->events_reported = 0;
 	if (handle != NO_HANDLE)
-		ret = send_wire(device, wire);
+		ret = ucma_forward_as(device, command, handle);
 	answer->events_reported += events;
 	return ret;
 }
 
-/* On RoCE, the GID is the IP address. */
-static bool is_roce(const struct cmf_route *route)
-{
-	struct in6_addr gid;
-
-	memcpy(&gid, route->local_gid, sizeof(gid));
-	if (route->local.family == AF_INET)
-		return IN6_IS_ADDR_V4MAPPED(&gid);
-	return !memcmp(&gid, route->local.bytes, sizeof(gid));
-}
-
 /* rdma_cm reads this from the interface's broadcast address, where Ethernet has none. */
-static __be16 address_pkey(const struct cmf_route *route)
+static __be16 address_pkey(const struct ends *ends)
 {
-	return is_roce(route) ? 0 : htobe16(route->pkey);
+	return ends->roce ? 0 : htobe16(ends->route.pkey);
 }
 
 static uint16_t put_ip(void *to, const struct cmf_address *address)
@@ -274,13 +294,13 @@ static uint16_t put_ip(void *to, const struct cmf_address *address)
 	return size;
 }
 
-static uint16_t put_gid(void *to, const struct cmf_route *route, const uint8_t *gid,
+static uint16_t put_gid(void *to, const struct ends *ends, const uint8_t *gid,
 			const struct cmf_address *address)
 {
 	struct sockaddr_ib native = {
 		.sib_family = AF_IB,
-		.sib_pkey = address_pkey(route),
-		.sib_sid = htobe64((route->service_id & ~PORT_MASK) | ntohs(address->port)),
+		.sib_pkey = address_pkey(ends),
+		.sib_sid = htobe64((ends->route.service_id & ~PORT_MASK) | ntohs(address->port)),
 	};
 
 	memcpy(&native.sib_addr, gid, sizeof(native.sib_addr));
@@ -288,24 +308,25 @@ static uint16_t put_gid(void *to, const struct cmf_route *route, const uint8_t *
 	return sizeof(native);
 }
 
-static int answer_addresses(const struct wire *wire, const struct cmf_route *route, bool as_gids)
+static int answer_addresses(const struct wire *wire, const struct ends *ends, bool as_gids)
 {
-	struct rdma_ucm_query_addr_resp ends = {
+	const struct cmf_route *route = &ends->route;
+	struct rdma_ucm_query_addr_resp answer = {
 		.node_guid = route->node_guid,
 		.ibdev_index = route->device,
 		.port_num = route->port_num,
-		.pkey = address_pkey(route),
+		.pkey = address_pkey(ends),
 	};
 
 	if (as_gids) {
-		ends.src_size = put_gid(&ends.src_addr, route, route->local_gid, &route->local);
-		ends.dst_size = put_gid(&ends.dst_addr, route, route->peer_gid, &route->peer);
+		answer.src_size = put_gid(&answer.src_addr, ends, route->local_gid, &route->local);
+		answer.dst_size = put_gid(&answer.dst_addr, ends, route->peer_gid, &route->peer);
 	} else {
-		ends.src_size = put_ip(&ends.src_addr, &route->local);
-		ends.dst_size = put_ip(&ends.dst_addr, &route->peer);
+		answer.src_size = put_ip(&answer.src_addr, &route->local);
+		answer.dst_size = put_ip(&answer.dst_addr, &route->peer);
 	}
-	return respond(wire, wire->query.response, &ends, sizeof(ends),
-		       offsetof(typeof(ends), ibdev_index));
+	return respond(wire, wire->query.response, &answer, sizeof(answer),
+		       offsetof(typeof(answer), ibdev_index));
 }
 
 static int answer_path(const struct wire *wire, const struct ib_path_rec_data *path)
@@ -346,20 +367,20 @@ static void unpack_path(struct ib_user_path_rec *to, const struct ib_path_rec_da
 }
 
 /* All three in one, for a librdmacm that does not use AF_IB. */
-static int answer_route(const struct wire *wire, const struct cmf_route *route,
-			const struct ib_path_rec_data *path)
+static int answer_route(const struct wire *wire, const struct ends *ends)
 {
+	const struct cmf_route *route = &ends->route;
 	struct rdma_ucm_query_route_resp answer = {
 		.node_guid = route->node_guid,
 		.ibdev_index = route->device,
 		.port_num = route->port_num,
-		.num_paths = !!path,
+		.num_paths = ends->has_path,
 	};
 	struct ib_user_path_rec *primary = &answer.ib_route[0];
 
-	if (path)
-		unpack_path(primary, path);
-	if (is_roce(route)) {
+	if (ends->has_path)
+		unpack_path(primary, &ends->path);
+	if (ends->roce) {
 		primary->dlid = 0;
 		primary->slid = 0;
 	}
@@ -372,21 +393,20 @@ static int answer_route(const struct wire *wire, const struct cmf_route *route,
 		       offsetof(typeof(answer), ibdev_index));
 }
 
-int ucma_answer_query(const struct command *command, const struct cmf_route *route,
-		      const struct ib_path_rec_data *path)
+int ucma_answer_query(const struct command *command, const struct ends *ends)
 {
 	const struct wire *wire = WIRE(command);
 
 	if (wire->header.cmd == RDMA_USER_CM_CMD_QUERY_ROUTE)
-		return answer_route(wire, route, path);
+		return answer_route(wire, ends);
 
 	switch (wire->query.option) {
 	case RDMA_USER_CM_QUERY_ADDR:
-		return answer_addresses(wire, route, false);
+		return answer_addresses(wire, ends, false);
 	case RDMA_USER_CM_QUERY_GID:
-		return answer_addresses(wire, route, true);
+		return answer_addresses(wire, ends, true);
 	case RDMA_USER_CM_QUERY_PATH:
-		return answer_path(wire, path);
+		return answer_path(wire, ends->has_path ? &ends->path : NULL);
 	default:
 		return -ENOSYS;
 	}
@@ -435,13 +455,25 @@ int ucma_answer_event(const struct command *command, const struct event *event, 
 	return respond(wire, wire->get_event.response, &answer, sizeof(answer), 0);
 }
 
-/* To IPv4's wildcard address */
-int ucma_bind(int device, uint32_t handle, uint16_t port)
+int ucma_create(int device, uint64_t uid, uint32_t *handle)
+{
+	struct rdma_ucm_create_id_resp answer = { .id = NO_HANDLE };
+	struct wire wire = {
+		.header = { RDMA_USER_CM_CMD_CREATE_ID, sizeof(wire.create), sizeof(answer) },
+		.create = { .uid = uid, .response = (uintptr_t)&answer, .ps = RDMA_PS_TCP },
+	};
+	int ret = send_wire(device, &wire);
+
+	*handle = answer.id;
+	return ret;
+}
+
+/* As a listen binds an unbound id: to IPv4's wildcard address and any port. */
+int ucma_bind_anywhere(int device, uint32_t handle)
 {
 	struct wire wire = {
 		.header = { RDMA_USER_CM_CMD_BIND_IP, sizeof(wire.bind_ip), 0 },
-		.bind_ip.addr = { .sin6_family = AF_INET, .sin6_port = htons(port) },
-		.bind_ip.id = handle,
+		.bind_ip = { .addr.sin6_family = AF_INET, .id = handle },
 	};
 
 	return send_wire(device, &wire);
@@ -472,7 +504,9 @@ int ucma_get_binding(int device, uint32_t handle, struct binding *binding)
 	};
 	int ret = send_wire(device, &wire);
 
-	*binding = (struct binding){ .device = answer.ibdev_index };
+	binding->device = answer.ibdev_index;
+	/* It is bound to a device, and that has no partitions. */
+	binding->iwarp = answer.port_num && !answer.ib_route[0].pkey;
 	cmf_address_from_sockaddr(&binding->address, (struct sockaddr *)&answer.src_addr);
 	return ret;
 }

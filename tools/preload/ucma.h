@@ -34,6 +34,7 @@ enum verb {
 	VERB_QP_ATTR,
 	VERB_SET_OPTION,
 	VERB_JOIN,
+	VERB_WRITE_EVENT,
 	VERBS,
 };
 
@@ -92,6 +93,15 @@ struct event {
 struct binding {
 	struct cmf_address address;
 	uint32_t device;
+	bool iwarp;
+};
+
+/* What a program can ask about a connection. A datagram request has no path. */
+struct ends {
+	struct cmf_route route;
+	struct ib_path_rec_data path;
+	bool has_path;
+	bool roce;
 };
 
 /* Fails with -EINVAL for what is no command, and with -ENOSYS for an unknown one. */
@@ -100,20 +110,22 @@ void ucma_replace_data(struct command *command);
 
 /* The device answers the program's command. */
 int ucma_forward(int device, const struct command *command);
+int ucma_forward_as(int device, struct command *command, uint32_t handle);
+int ucma_forward_query(int device, const struct command *command, uint16_t claimed_port);
 int ucma_forward_create(int device, const struct command *command, uint32_t *handle);
 int ucma_forward_get_event(int device, const struct command *command, struct event *seen);
 
-/* We answer it. A route has no path if it is that of a datagram request. */
+/* We answer it. */
 int ucma_answer_count(int device, struct command *command, uint32_t handle, uint32_t events);
-int ucma_answer_query(const struct command *command, const struct cmf_route *route,
-		      const struct ib_path_rec_data *path);
+int ucma_answer_query(const struct command *command, const struct ends *ends);
 int ucma_answer_qp_attr(const struct command *command, const struct ib_uverbs_qp_attr *attr);
 bool ucma_event_fits(const struct command *command);
 int ucma_answer_event(const struct command *command, const struct event *event, uint64_t uid,
 		      bool datagram);
 
 /* Commands of our own */
-int ucma_bind(int device, uint32_t handle, uint16_t port);
+int ucma_create(int device, uint64_t uid, uint32_t *handle);
+int ucma_bind_anywhere(int device, uint32_t handle);
 int ucma_set_reuse(int device, uint32_t handle, int reuse);
 int ucma_get_binding(int device, uint32_t handle, struct binding *binding);
 void ucma_destroy(int device, uint32_t handle);

@@ -47,6 +47,11 @@ start_server() {
 	done
 }
 
+stop_server() {
+	stop "$@"
+	[[ $2 == KILL ]] || assert_eq "$status" 0
+}
+
 all_streams_wait() {
 	assert_streams_run
 	[[ $(cmfilter list --port 7600 --json) =~ \"waiting\":\ ?${#STREAMS[@]}[,}] ]]
@@ -76,7 +81,7 @@ test_holder_bridges_every_restart() {
 			kill -STOP "${pid[$server]}"
 			signal=KILL
 		fi
-		stop "$server" "$signal"
+		stop_server "$server" "$signal"
 		((generation <= 3)) || wait_for all_streams_wait
 		start_server
 	done
@@ -90,7 +95,7 @@ test_sharing_hands_over_without_a_holder() {
 	for signal in TERM KILL; do
 		old=$server
 		start_server --share
-		stop "$old" "$signal"
+		stop_server "$old" "$signal"
 	done
 	start_server --share
 	assert_nothing_went_astray

@@ -5,11 +5,20 @@
 # shellcheck source=tools/selftests/support/run.sh
 . "${0%/*}/../support/run.sh"
 
+# rping closes its channel under its own event thread, which then may be the one to exit.
+finish_rping() {
+	wait_for has_ended "$1"
+	if has_line "$1.log" '^rdma_get_cm_event: Bad file descriptor$'; then
+		wait "${pid[$1]}" || assert_eq $? 255
+	else
+		finish "$1"
+	fi
+}
+
 test_rping() {
 	two_on_one_port rping -s -p "$PORT" -v -- rping -c -p "$PORT" -a "$VM_ADDR" -C 3 -V
-	# Not their exit status: rping closes its channel under its own event thread.
-	wait_for has_ended server1
-	wait_for has_ended server2
+	finish_rping server1
+	finish_rping server2
 	both_show server 'ping data: rdma-ping-2'
 }
 
@@ -19,6 +28,11 @@ test_same_connection_as_rdma_cm() {
 
 test_same_migration_as_rdma_cm() {
 	same_trace migrate
+}
+
+test_same_user_events_as_rdma_cm() {
+	same_trace user_events
+	[[ $stock != *"no such command"* ]] || skip "rdma_write_cm_event() needs Linux 6.18"
 }
 
 test_same_datagrams_as_rdma_cm() {

@@ -8,12 +8,6 @@
 SERVER=(rdma_server -p "$PORT")
 CLIENT=(rdma_client -s "$VM_ADDR" -p "$PORT")
 
-# start NAME OPTION... -- COMMAND...
-start() {
-	spawn "$1" cmfilter run --port "$PORT" "${@:2}"
-	wait_for_listeners "$1"
-}
-
 # Start a listener that prints what each request carries.
 start_printer() {
 	spawn "$1" cmfilter listen --port "$2" --reject
@@ -23,7 +17,7 @@ start_printer() {
 # assert_refused ERROR CAUSE OPTION...: the listen fails, with one line from us
 assert_refused() {
 	run cmfilter run --port "$PORT" "${@:3}"
-	((status)) || fail "the server started: $stdout"
+	((status == 255)) || fail "status $status: $stdout"
 	assert_match "$stderr" "^cmfilter: [^"$'\n'"]*$2[^"$'\n'"]*"$'\n'"rdma_[a-z_]+: $1\$"
 }
 
@@ -104,6 +98,37 @@ test_nested_runs_add_a_port() {
 	start server --match 52:be32=1 -- cmfilter run --port 7472 -- "${SERVER[@]}"
 	assert cmfilter run --port 7472 --data 52:be32=2 -- \
 		cmfilter run --port "$PORT" --data 52:be32=1 -- "${CLIENT[@]}"
+}
+
+# assert_unfiltered TEXT SCENARIO PORT: one line says that its listens miss the filter
+assert_unfiltered() {
+	assert_status 0 cmfilter run --port "$PORT" -- cm_trace "$2" "$VM_ADDR" "$3"
+	assert_match "$stderr" "^cmfilter: the program listens unfiltered[ -~]*$1[ -~]*\$"
+}
+
+test_unfiltered_listen_is_told_once() {
+	assert_unfiltered "port 7600, which --port does not name" listen_twice 7600
+	assert_unfiltered "--pin" listen_twice 0
+	assert_unfiltered "--pin" unbound_listen 0
+	assert_unfiltered "port spaces" listen_in_ib_space "$PORT"
+	assert_unfiltered "AF_IB" listen_native 7600
+}
+
+zeroes() {
+	printf '%0*d' $((2 * $1)) 0
+}
+
+# What the first release's command set: a job keeps that through an upgrade.
+test_first_version_of_the_setting_still_works() {
+	local preload=LD_PRELOAD=$CMF_BUILD/lib/libcmfilter-preload.so start none last_is_1
+
+	start=CMFILTER_RUN_7471=2f1d0000$(zeroes 12)
+	none=$(zeroes 192)
+	last_is_1=$(zeroes 99)01$(zeroes 88)ffffffff
+	spawn server env "$preload" "$start$last_is_1$none" "${SERVER[@]}"
+	wait_for_listeners server
+	refute "${CLIENT[@]}"
+	assert env "$preload" "$start$none$last_is_1" "${CLIENT[@]}"
 }
 
 test_refused_filters_fail_the_listen() {

@@ -8,6 +8,7 @@
 
 test_rdma_server() {
 	two_on_one_port rdma_server -p "$PORT" -- rdma_client -s "$VM_ADDR" -p "$PORT"
+	# Only once each has had the other's message; finish_servers says why no more is asked.
 	both_show client 'rdma_client: end 0'
 }
 

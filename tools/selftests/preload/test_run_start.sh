@@ -26,6 +26,14 @@ test_other_preloads_stay() {
 	assert_match "$stdout" '^libm.so.6:/.*preload.so$'
 }
 
+# A program may bring its own rdma-core, which must not find ours loaded already.
+test_preload_brings_no_other_library() {
+	local libraries=(grep -oE '/[^ ]*\.so[^ ]*' /proc/self/maps)
+
+	assert_eq "$("${RUN[@]}" "${libraries[@]}" | grep -v /libcmfilter-preload.so | sort -u)" \
+		"$("${libraries[@]}" | sort -u)"
+}
+
 test_ordinary_files_are_untouched() {
 	assert "${RUN[@]}" sh -c 'umask 27; echo text >file'
 	assert_eq "$(<file) $(stat -c %a file)" "text 640"
@@ -69,7 +77,9 @@ test_missing_and_unusable_commands() {
 
 test_damaged_setting_stops_the_program() {
 	assert_status 1 "${RUN[@]}" env CMFILTER_RUN_7471=0123 touch started
-	assert_contains "$stderr" CMFILTER_RUN_
+	assert_contains "$stderr" "bad CMFILTER_RUN_"
+	assert_status 1 "${RUN[@]}" env CMFILTER_RUN_7471=99:0123 touch started
+	assert_contains "$stderr" "a newer 'cmfilter run' set CMFILTER_RUN_7471;"
 	refute test -e started
 }
 

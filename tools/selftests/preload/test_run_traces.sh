@@ -35,7 +35,7 @@ test_old_commands() {
 }
 
 test_shared_channel() {
-	same_trace shared_channel
+	EXPECTED_WARNING="listens unfiltered" same_trace shared_channel
 }
 
 test_polling() {
@@ -78,18 +78,22 @@ test_signals() {
 	same_trace signals
 }
 
-# trace_removal NAME [WRAPPER...]
-trace_removal() {
-	spawn "$1" "${@:2}" cm_trace removal "$VM_ADDR" "$PORT"
-	wait_for_line "$1.log" ^waiting
-	vm_rxe_recreate
-	finish "$1"
+test_device_removal() {
+	same_trace_across vm_device_recreate removal
 }
 
-test_device_removal() {
-	trace_removal stock
-	trace_removal filtered cmfilter run --port "$PORT" --
-	assert_traces_equal "$(<stock.log)" "$(<filtered.log)"
+# Without --pin's help the listens would be unfiltered, which the preload would say.
+test_pin_leaves_clients_their_ports() {
+	SERVER_OPTIONS=(--pin)
+	same_trace any_port
+	same_trace unbound_listen
+}
+
+test_wildcard_of_the_other_family() {
+	SERVER_OPTIONS=(--addr "$VM_ADDR")
+	EXPECTED_WARNING='\[::\]:7471 gets no requests' same_trace both_families
+	SERVER_OPTIONS=(--from "$VM_ADDR6")
+	EXPECTED_WARNING='0.0.0.0:7471 gets no requests' same_trace both_families "$VM_ADDR6"
 }
 
 tap_main

@@ -6,7 +6,7 @@
 . "${BASH_SOURCE[0]%/*}/tap.sh"
 
 PORT=7471
-# More options for "cmfilter run" in serve, and for "cmfilter list".
+# More options for "cmfilter run" in serve and same_trace, and for "cmfilter list".
 SERVER_OPTIONS=()
 LIST_OPTIONS=()
 
@@ -39,6 +39,12 @@ wait_for_listeners() {
 	done
 }
 
+# start NAME OPTION... -- COMMAND...
+start() {
+	spawn "$1" cmfilter run --port "$PORT" "${@:2}"
+	wait_for_listeners "$1"
+}
+
 # has_taken NAME COUNT: has this listener got that many requests?
 has_taken() {
 	[[ $(cmfilter list --port "$PORT" "${LIST_OPTIONS[@]}" --json) =~ \
@@ -66,8 +72,9 @@ two_on_one_port() {
 	finish client1
 }
 
-# Not for a server that waits for its last send to complete, as rdma_server does:
-# the client may be gone before it has acknowledged that, and rxe retries forever.
+# Not for a server that waits for its last send to complete, as rdma_server does, with
+# stock rdma_cm too: the client may be gone before it has acknowledged that, and rxe
+# retries forever. That its client ends well shows that the data moved both ways.
 finish_servers() {
 	finish server1
 	finish server2
@@ -82,14 +89,35 @@ both_show() {
 # same_trace SCENARIO [ADDRESS]
 # cm_trace must print the same with and without "cmfilter run". The holder makes
 # a real rdma_cm listen on the port fail, so the second run cannot bypass the filter.
+# Lines from the preload count too, unless they match $EXPECTED_WARNING. Sets $stock.
 same_trace() {
-	local play=(cm_trace "$1" "${2:-$VM_ADDR}" "$PORT") stock filtered
+	local play=(cm_trace "$1" "${2:-$VM_ADDR}" "$PORT") filtered
 
 	stock=$("${play[@]}" 2>&1) || fail "without the preload:"$'\n'"$stock"
 	filtered=$(cmfilter hold --port "$PORT" "${LIST_OPTIONS[@]}" --match 0:str=nobody -- \
-		cmfilter run --port "$PORT" -- "${play[@]}" 2>&1) ||
+		cmfilter run --port "$PORT" "${SERVER_OPTIONS[@]}" -- "${play[@]}" 2>&1) ||
 		fail "with the preload:"$'\n'"$filtered"
+	if [[ -v EXPECTED_WARNING ]]; then
+		[[ $filtered =~ cmfilter:\ [^$'\n']*${EXPECTED_WARNING}[^$'\n']*$'\n' ]] ||
+			fail "no warning '$EXPECTED_WARNING' in:"$'\n'"$filtered"
+		filtered=${filtered/"${BASH_REMATCH[0]}"/}
+	fi
 	assert_traces_equal "$stock" "${filtered#holding*$'\n'}"
+}
+
+# same_trace_across CHANGE SCENARIO [ADDRESS]
+# Likewise, with a call of CHANGE when the scenario is "waiting". It gets the run's name.
+same_trace_across() {
+	local wrapper=() name
+
+	for name in stock filtered; do
+		spawn "$name" "${wrapper[@]}" cm_trace "$2" "${3:-$VM_ADDR}" "$PORT"
+		wait_for_line "$name.log" ^waiting
+		"$1" "$name"
+		finish "$name"
+		wrapper=(cmfilter run --port "$PORT" --)
+	done
+	assert_traces_equal "$(<stock.log)" "$(<filtered.log)"
 }
 
 assert_traces_equal() {

@@ -1,7 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 /* Scenarios with one end only, for tests of what "cmfilter run" is meant to change. */
-#include <infiniband/ib.h>
-
 #include "trace.h"
 
 SCENARIO(send_ab)
@@ -9,15 +7,13 @@ SCENARIO(send_ab)
 	confirm(send_request(new_channel(), "ab"));
 }
 
-SCENARIO(listen_native)
+SCENARIO(listen_twice)
 {
-	struct rdma_cm_id *id = new_id(new_channel(), RDMA_PS_TCP);
-	struct sockaddr_ib address = {
-		.sib_family = AF_IB,
-		.sib_sid = htobe64(RDMA_IB_IP_PS_TCP + port),
-		.sib_sid_mask = UINT64_MAX,
-	};
+	listen_on(new_id(new_channel(), RDMA_PS_TCP), host, port);
+	listen_on(new_id(new_channel(), RDMA_PS_TCP), host, port + 1);
+}
 
-	REQUIRE(!rdma_bind_addr(id, (struct sockaddr *)&address));
-	REQUIRE(!rdma_listen(id, 0));
+SCENARIO(listen_in_ib_space)
+{
+	listen_on(new_id(new_channel(), RDMA_PS_IB), host, port);
 }
