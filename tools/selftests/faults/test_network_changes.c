@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 /* Hardware addresses that change under a connection, with stock rdma_cm beside it. */
+// vm: fabric=roce
 #include "limits/callers.h"
 #include "limits/meters.h"
 #include "support/selftest.h"

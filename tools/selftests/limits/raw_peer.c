@@ -77,15 +77,37 @@ void set_header_address(uint8_t field[16], const char *host)
 	memcpy(field + offset, address.bytes, sizeof(address.bytes) - offset);
 }
 
+static void use_lid(struct raw_peer *peer, struct ibv_context *context)
+{
+	struct ibv_port_attr port;
+	union ibv_gid gid;
+
+	ck_assert_int_eq(ibv_query_port(context, PORT_NUM, &port), 0);
+	ck_assert_int_eq(ibv_query_gid(context, PORT_NUM, 0, &gid), 0);
+	peer->lid = port.lid;
+	memcpy(&peer->source_gid, &gid, sizeof(gid));
+	peer->destination_gid = peer->source_gid;
+}
+
+static void use_addresses_as_gids(struct raw_peer *peer, struct ibv_context *context)
+{
+	wait_until(find_gid(context, &peer->source) >= 0);
+	wait_until(find_gid(context, &peer->destination) >= 0);
+	peer->gid_index = find_gid(context, &peer->source);
+	peer->source_gid = peer->source;
+	peer->destination_gid = peer->destination;
+}
+
 struct raw_peer raw_peer_open(const char *device, const char *source, const char *destination)
 {
 	struct raw_peer peer = { .source = gid_of(source), .destination = gid_of(destination) };
 	struct ibv_context *context;
 
 	ck_assert_int_eq(cmf_open_device(device_index(device), &context), 0);
-	wait_until(find_gid(context, &peer.source) >= 0);
-	wait_until(find_gid(context, &peer.destination) >= 0);
-	peer.gid_index = find_gid(context, &peer.source);
+	if (on_infiniband())
+		use_lid(&peer, context);
+	else
+		use_addresses_as_gids(&peer, context);
 	ibv_close_device(context);
 
 	if (access("/sys/class/infiniband_mad", F_OK))
@@ -135,11 +157,11 @@ static void format_request(struct wire_request *wire, const struct raw_peer *pee
 		.pkey = htobe16(DEFAULT_PKEY),
 		.mtu_and_rnr_retries = IBV_MTU_1024 << 4,
 		.cm_retries = (request->impatient ? 1 : RETRIES) << 4,
-		.source_lid = htobe16(PERMISSIVE_LID),
-		.destination_lid = htobe16(PERMISSIVE_LID),
-		.source_gid = peer->source,
-		.destination_gid = peer->destination,
-		.hop_limit = HOP_LIMIT,
+		.source_lid = htobe16(peer->lid ?: PERMISSIVE_LID),
+		.destination_lid = htobe16(peer->lid ?: PERMISSIVE_LID),
+		.source_gid = peer->source_gid,
+		.destination_gid = peer->destination_gid,
+		.hop_limit = peer->lid ? 0 : HOP_LIMIT,
 		.header = request->header,
 	};
 	memcpy(wire->data, request->data, sizeof(request->data));
@@ -169,11 +191,12 @@ void raw_send(const struct raw_peer *peer, const struct raw_request *request)
 	umad->addr = (struct ib_mad_addr) {
 		.qpn = htobe32(CM_QP_NUM),
 		.qkey = htobe32(UMAD_QKEY),
-		.grh_present = 1,
+		.lid = htobe16(peer->lid),
+		.grh_present = !peer->lid,
 		.gid_index = peer->gid_index,
 		.hop_limit = HOP_LIMIT,
 	};
-	memcpy(umad->addr.gid, &peer->destination, sizeof(umad->addr.gid));
+	memcpy(umad->addr.gid, &peer->destination_gid, sizeof(umad->addr.gid));
 
 	message = umad_get_mad(umad);
 	message->mad = (struct umad_hdr) {

@@ -23,6 +23,11 @@ struct raw_peer {
 	int port;
 	int agent;
 	unsigned int gid_index;
+	/* 0 on RoCE */
+	uint16_t lid;
+	struct in6_addr source_gid;
+	struct in6_addr destination_gid;
+	/* IP addresses, in the form of GIDs */
 	struct in6_addr source;
 	struct in6_addr destination;
 };
@@ -36,7 +41,7 @@ struct raw_request {
 	uint8_t data[CMF_REQUEST_SIZE - CMF_IP_HEADER_SIZE];
 };
 
-/* Both addresses must be among the device's GIDs. */
+/* On RoCE, both addresses must be among the device's GIDs. */
 struct raw_peer raw_peer_open(const char *device, const char *source, const char *destination);
 /* The same from and to guest_address() */
 struct raw_peer raw_peer_local(void);

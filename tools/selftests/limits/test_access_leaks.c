@@ -58,6 +58,12 @@ static struct cmf_message message_with(uint8_t data_len, const void *data, size_
 
 static void set_gid(uint8_t gid[16], const struct cmf_address *address)
 {
+	static const uint8_t first_adapter[16] = { 0xfe, 0x80, [8] = 2, 'V', 'I', 'B', [15] = 1 };
+
+	if (on_infiniband()) {
+		memcpy(gid, first_adapter, sizeof(first_adapter));
+		return;
+	}
 	gid[10] = UINT8_MAX;
 	gid[11] = UINT8_MAX;
 	memcpy(gid + 12, address->bytes, sizeof(struct in_addr));
@@ -321,16 +327,14 @@ TEST(services_devices_and_refusals_hold_nothing_else)
 		.arrived = 1,
 		.refused[CMF_CAUSE_NO_MATCH] = 1,
 	};
-	struct cmf_device_info device, expected_device = {
-		.device = device_index(FIRST_DEVICE),
-		.name = FIRST_DEVICE,
-	};
+	struct cmf_device_info device, expected_device = { .device = device_index(FIRST_DEVICE) };
 	struct cmf_refusal refusal, expected_refusal = {
 		.cause = CMF_CAUSE_NO_MATCH,
 		.device = expected_device.device,
 		.peer = parse_address(guest_address()),
 	};
 
+	snprintf(expected_device.name, sizeof(expected_device.name), "%s", FIRST_DEVICE);
 	listen_to_rank(id, RANK + 1);
 	expect_rejected(connect_rank(id, RANK), CMF_REASON_NO_LISTENER);
 

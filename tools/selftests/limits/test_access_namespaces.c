@@ -127,6 +127,7 @@ TEST(a_request_to_a_containers_address_is_refused_unseen)
 	struct raw_request request;
 	struct raw_peer peer;
 
+	need_roce("IPoIB has no macvlan");
 	add_container_address(&device);
 	peer = raw_peer_open(device.name, device.address, CONTAINER_ADDRESS);
 	request = raw_request(&peer, service, 0);

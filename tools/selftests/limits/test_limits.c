@@ -9,9 +9,12 @@ TEST_FIXTURE(restore_guest, restore_guest)
 /* How many clients ib_cm has asked to wait, with a "message receipt acknowledgment" */
 static long acknowledgments_sent(void)
 {
-	FILE *file = fopen("/sys/class/infiniband/" FIRST_DEVICE "/ports/1/cm_tx_msgs/mra", "re");
-	char line[32];
+	char path[128], line[32];
+	FILE *file;
 
+	snprintf(path, sizeof(path), "/sys/class/infiniband/%s/ports/1/cm_tx_msgs/mra",
+		 FIRST_DEVICE);
+	file = fopen(path, "re");
 	ck_assert(file && fgets(line, sizeof(line), file));
 	fclose(file);
 	return strtol(line, NULL, 10);

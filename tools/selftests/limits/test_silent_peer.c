@@ -67,6 +67,7 @@ TEST(a_disconnect_that_cannot_be_sent_ends_with_an_error)
 	int listener = listen_to_all(service);
 	int client = connect_with(resolve_args(service, device.address), 0);
 
+	need_roce("only there does a GID go with its address");
 	establish(take(listener), client);
 	run_shell("ip address flush %s", device.netdev);
 	wait_for_gid(&device, device.address, false);
@@ -132,6 +133,7 @@ TEST(a_host_that_misses_one_round_of_arp_is_asked_again)
 	char host[sizeof(device.address) + 1];
 	int conn;
 
+	need_roce("it gives the host an Ethernet address");
 	snprintf(host, sizeof(host), "%s0", device.address);
 	run_shell("ip link set %s arp on", device.netdev);
 	args = resolve_args(unique_job_service(), host);

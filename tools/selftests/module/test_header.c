@@ -129,7 +129,10 @@ TEST_LOOP(each_wrong_field_is_refused_over_ipv4, 2)
 	check_transports(&target);
 
 	set_header_address(request.header.destination, guest_second_address());
-	expect_refused(&target, &request, CMF_CAUSE_BAD_HEADER, "the interface's other address");
+	if (on_infiniband())
+		expect_delivered(&target, &request);
+	else
+		expect_refused(&target, &request, CMF_CAUSE_BAD_HEADER, "the GID of another address");
 	expect_delivered(&target, &target.correct);
 	assert_kernel_log_quiet(log);
 }
@@ -153,6 +156,7 @@ TEST_LOOP(an_ipv6_header_is_refused_over_ipv4, 2)
 	struct target target = target_at(guest_address(), service_of_round(_i));
 	struct raw_request request = target.correct;
 
+	need_roce("only there does a GID name an address");
 	request.header.ip_version = 6 << 4;
 	for (size_t i = 0; i < ARRAY_SIZE(hosts); i++) {
 		set_header_address(request.header.source, hosts[i]);
@@ -167,7 +171,22 @@ TEST(another_interfaces_addresses_are_refused_over_ipv4)
 	struct target target = target_at(guest_address(), unique_port_service());
 	const char * const hosts[] = { other.address, NULL };
 
+	need_roce("on InfiniBand a wildcard gets them, as with rdma_cm");
 	check_addresses(&target, hosts);
+}
+
+/* ib_cm then reports the other adapter's port, which this one may lack. */
+TEST(another_adapters_gid_is_refused)
+{
+	struct target target = target_at(guest_address(), unique_port_service());
+	struct rxe_device other;
+
+	if (!on_infiniband())
+		test_skip("on RoCE a request is routed by its GID");
+	other = plug_device();
+	target.peer.destination_gid = raw_peer_open(other.name, other.address,
+						    other.address).source_gid;
+	expect_refused(&target, &target.correct, CMF_CAUSE_BAD_HEADER, "another adapter's GID");
 }
 
 /* rdma_cm ignores these bits too. They must not reach the addresses that a taker sees. */

@@ -26,8 +26,13 @@ TEST_LOOP(every_byte_of_a_request_arrives_and_matches, 2 * ARRAY_SIZE(new_servic
 	ck_assert_uint_eq(request.message.data_len, len);
 	ck_assert_mem_eq(request.message.data, data, len);
 	ck_assert_uint_eq(request.route.service_id, service);
-	assert_address(&request.route.local, host);
-	assert_address(&request.route.peer, host);
+	if (on_infiniband() && !cmf_data_offset(service)) {
+		ck_assert_uint_eq(request.route.local.family, 0);
+		ck_assert_uint_eq(request.route.peer.family, 0);
+	} else {
+		assert_address(&request.route.local, host);
+		assert_address(&request.route.peer, host);
+	}
 
 	data[len - 1] ^= 1;
 	conn = resolve_with(resolve_args(service, host));
@@ -112,6 +117,7 @@ TEST(the_type_of_service_reaches_the_path)
 	struct ibv_qp_attr attr;
 	int mask;
 
+	need_roce("on InfiniBand it is a class for the subnet manager");
 	args.tos = 0x68;
 	connect_with(args, 0);
 	ck_assert_int_eq(cmf_qp_attr(take(listener), IBV_QPS_RTR, &attr, &mask), 0);

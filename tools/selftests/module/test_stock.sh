@@ -50,6 +50,7 @@ test_whoever_has_the_port_first_keeps_it() {
 # The client asks for its admin queue: format 0, queue 0, and a controller of the
 # target's choice. Being refused ends the attempt at once.
 test_the_kernels_nvme_client_is_routed_by_its_bytes() {
+	[[ $VM_FABRIC == roce ]] || skip "the virtual subnet has no fast registration"
 	modprobe nvme_rdma
 	start admin listen --port 4420 --reject --match 0:le16=0 --match 2:le16=0 \
 		--match 4:le16=32 --match 6:le16=31

@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "guest.h"
+#include "harness.h"
 #include "wait.h"
 
 #define COUNTERS_FILE	"/dev/shm/cmf-selftests-counters"
@@ -91,6 +92,12 @@ static const char *guest_variable(const char *name)
 bool on_infiniband(void)
 {
 	return !strcmp(guest_variable("VM_FABRIC"), "ib");
+}
+
+void need_roce(const char *why)
+{
+	if (on_infiniband())
+		test_skip("needs RoCE: %s", why);
 }
 
 const char *first_device_name(void)

@@ -9,9 +9,10 @@
 
 #include <cmfilter.h>
 
-#define FIRST_DEVICE "rxe0"
-
 bool on_infiniband(void);
+/* Skips the case on the other fabric. */
+void need_roce(const char *why);
+#define FIRST_DEVICE first_device_name()
 const char *first_device_name(void);
 
 /* Three addresses of the first device */

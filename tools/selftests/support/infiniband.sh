@@ -55,6 +55,25 @@ rping_client() {
 	on "$1" timeout 60 rping -c -a "$2" -p "$3" -C 2 -V "${@:4}"
 }
 
+# answers NAME HOST ADDRESS OPTION...: from that host, data gets to this listener and back
+answers() {
+	assert_status 0 on "$2" cmfilter connect "${@:3}" --message hello
+	assert_contains "$stdout" "reply=\"$1\""
+	assert_contains "$stdout" 'echo message="hello"'
+}
+
+# is_rejected HOST ADDRESS OPTION...: as if nobody listened
+is_rejected() {
+	assert_status 1 on "$1" cmfilter connect "${@:2}"
+	assert_contains "$stdout" "rejected reason=8"
+}
+
+# stock_is_rejected HOST ADDRESS PORT
+stock_is_rejected() {
+	run rping_client "$@"
+	assert_contains "$stderr" "RDMA_CM_EVENT_REJECTED, error 8"
+}
+
 # Host b has the address .2 or ::2 in each network that it is in, and so on.
 add_host_b() {
 	subnet host b 192.0.2.2/24 2001:db8::2/64
