@@ -145,8 +145,9 @@ static void answer(struct query *query, u16 status)
 	};
 
 	header->status = cpu_to_be16(status);
-	header->method = header->method == IB_MGMT_METHOD_SET ? IB_MGMT_METHOD_GET_RESP :
-								header->method | IB_MGMT_METHOD_RESP;
+	if (header->method == IB_MGMT_METHOD_SET)
+		header->method = IB_MGMT_METHOD_GET;
+	header->method |= IB_MGMT_METHOD_RESP;
 	vib_deliver(vib_find_qp(vib_find_lid(query->lid), query->qp_num), &datagram);
 }
 
@@ -156,8 +157,8 @@ static void answer_what_is_due(void)
 	struct query *query, *next;
 
 	list_for_each_entry_safe(query, next, &backlog, link) {
-		ktime_t start = max(busy_until, ktime_add_ms(query->arrived, vib_controls.delay_ms));
-		ktime_t end = ktime_add_us(start, vib_controls.work_us);
+		ktime_t ready = ktime_add_ms(query->arrived, vib_controls.delay_ms);
+		ktime_t end = ktime_add_us(max(ready, busy_until), vib_controls.work_us);
 
 		if (ktime_after(end, ktime_get())) {
 			queue_delayed_work(vib_workqueue, &backlog_work, 1);

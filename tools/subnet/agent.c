@@ -77,7 +77,8 @@ static void adapter_pkeys(struct vib_port *port, __be16 *data, bool set)
 	vib_set_pkeys(port, pkeys);
 }
 
-static void node_info(struct ib_smp *smp, __be64 guid, __be64 port_guid, u8 type, u8 ports, u8 entry)
+static void node_info(struct ib_smp *smp, __be64 guid, __be64 port_guid, u8 type, u8 ports,
+		      u8 entry)
 {
 	*(struct ib_node_info *)smp->data = (struct ib_node_info) {
 		.base_version = IB_MGMT_BASE_VERSION,
@@ -128,7 +129,8 @@ static void answer_for_switch(u8 entry, struct ib_smp *smp, bool set)
 	struct switch_info *data = (struct switch_info *)smp->data;
 
 	if (smp->attr_id == IB_SMP_ATTR_NODE_INFO) {
-		node_info(smp, SWITCH_GUID, SWITCH_GUID, RDMA_NODE_IB_SWITCH, VIB_SWITCH_PORTS, entry);
+		node_info(smp, SWITCH_GUID, SWITCH_GUID, RDMA_NODE_IB_SWITCH, VIB_SWITCH_PORTS,
+			  entry);
 	} else if (smp->attr_id == IB_SMP_ATTR_NODE_DESC) {
 		strscpy(smp->data, "switch", sizeof(smp->data));
 	} else if (smp->attr_id == IB_SMP_ATTR_PORT_INFO) {

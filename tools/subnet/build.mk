@@ -9,4 +9,12 @@ subnet:
 	../build-module "$$kdir" $(CMF_BUILD)/subnet $(SUBNET_SOURCES) -- \
 		$(filter-out GCOV_PROFILE=y,$(KBUILD_ARGS))
 
-.PHONY: subnet
+# tools/lint/module would also look for cycles, and here packets flow in both directions.
+# sparse cannot follow guard().
+lint-all: lint-subnet
+lint-subnet:
+	$(Q)$(if $(filter tools/subnet/%,$(LINT_C)),kdir=$$(tools/vm/kernel default)/build && \
+	cd tools/subnet && ! ../build-module "$$kdir" $(CMF_BUILD)/subnet $(SUBNET_SOURCES) -- \
+		-s W=1 C=2 CF=-Wno-context 2>&1 | grep -E '^$(CMF_BUILD)/.*(warning|error):|\*\*\*')
+
+.PHONY: subnet lint-subnet

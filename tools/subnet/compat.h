@@ -11,6 +11,12 @@
 #define create_cq_context ib_udata
 #endif
 
+#ifdef HAVE_IB_DMAH
+#define DMA_HANDLE_ARGUMENT struct ib_dmah *handle,
+#else
+#define DMA_HANDLE_ARGUMENT
+#endif
+
 #ifndef HAVE_IB_UMEM_GET_VA
 #define ib_umem_get_va ib_umem_get
 #endif

@@ -83,7 +83,8 @@ static enum ib_wc_status transfer(struct vib_qp *qp, struct vib_qp *peer,
 	}
 
 	vib_controls.last_service_level = rdma_ah_get_sl(&qp->attr.ah_attr);
-	status = is_send ? fill_receive(peer, receive, &local) : access_memory(peer, request, &local);
+	status = is_send ? fill_receive(peer, receive, &local) :
+			   access_memory(peer, request, &local);
 	if (status || !receive)
 		return status;
 

@@ -115,10 +115,7 @@ static int dereg_mr(struct ib_mr *ib, struct ib_udata *udata)
 }
 
 static struct ib_mr *reg_user_mr(struct ib_pd *pd, u64 address, u64 len, u64 start, int access,
-#ifdef HAVE_IB_DMAH
-				 struct ib_dmah *handle,
-#endif
-				 struct ib_udata *udata)
+				 DMA_HANDLE_ARGUMENT struct ib_udata *udata)
 {
 	struct ib_umem *umem = ib_umem_get_va(pd->device, address, len, access);
 	struct vib_mr *mr;

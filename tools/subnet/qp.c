@@ -135,7 +135,7 @@ static int describe_send(struct vib_request *request, const struct vib_qp *qp,
 		return -EINVAL;
 	}
 
-	if (!is_connected(&qp->ib) || (wr->opcode == IB_WR_RDMA_READ && qp->ib.qp_type != IB_QPT_RC))
+	if (wr->opcode == IB_WR_RDMA_READ ? qp->ib.qp_type != IB_QPT_RC : !is_connected(&qp->ib))
 		return -EINVAL;
 	request->remote.addr = rdma_wr(wr)->remote_addr;
 	request->remote.length = request->wc.byte_len;
@@ -145,9 +145,10 @@ static int describe_send(struct vib_request *request, const struct vib_qp *qp,
 
 static int post_one_send(struct vib_qp *qp, const struct ib_send_wr *wr)
 {
-	struct vib_request *request = new_request(qp, wr->wr_id, wr->sg_list, wr->num_sge,
-						  qp->from_user && (wr->send_flags & IB_SEND_INLINE));
+	bool is_inline = qp->from_user && (wr->send_flags & IB_SEND_INLINE);
+	struct vib_request *request;
 
+	request = new_request(qp, wr->wr_id, wr->sg_list, wr->num_sge, is_inline);
 	if (IS_ERR(request))
 		return PTR_ERR(request);
 
@@ -263,31 +264,42 @@ static int destroy_qp(struct ib_qp *ib, struct ib_udata *udata)
 	return 0;
 }
 
-#define ATTRIBUTE(bit, field) \
-	{ IB_QP_##bit, offsetof(struct ib_qp_attr, field), sizeof_field(struct ib_qp_attr, field) }
-
-static const struct {
-	int bit;
-	size_t offset;
-	size_t size;
-} attributes[] = {
-	ATTRIBUTE(STATE, qp_state),
-	ATTRIBUTE(ACCESS_FLAGS, qp_access_flags),
-	ATTRIBUTE(PKEY_INDEX, pkey_index),
-	ATTRIBUTE(PORT, port_num),
-	ATTRIBUTE(QKEY, qkey),
-	ATTRIBUTE(AV, ah_attr),
-	ATTRIBUTE(PATH_MTU, path_mtu),
-	ATTRIBUTE(TIMEOUT, timeout),
-	ATTRIBUTE(RETRY_CNT, retry_cnt),
-	ATTRIBUTE(RNR_RETRY, rnr_retry),
-	ATTRIBUTE(RQ_PSN, rq_psn),
-	ATTRIBUTE(SQ_PSN, sq_psn),
-	ATTRIBUTE(MAX_QP_RD_ATOMIC, max_rd_atomic),
-	ATTRIBUTE(MAX_DEST_RD_ATOMIC, max_dest_rd_atomic),
-	ATTRIBUTE(MIN_RNR_TIMER, min_rnr_timer),
-	ATTRIBUTE(DEST_QPN, dest_qp_num),
-};
+static void take_attributes(struct ib_qp_attr *to, const struct ib_qp_attr *from, int mask)
+{
+	if (mask & IB_QP_STATE)
+		to->qp_state = from->qp_state;
+	if (mask & IB_QP_ACCESS_FLAGS)
+		to->qp_access_flags = from->qp_access_flags;
+	if (mask & IB_QP_PKEY_INDEX)
+		to->pkey_index = from->pkey_index;
+	if (mask & IB_QP_PORT)
+		to->port_num = from->port_num;
+	if (mask & IB_QP_QKEY)
+		to->qkey = from->qkey;
+	if (mask & IB_QP_AV)
+		to->ah_attr = from->ah_attr;
+	if (mask & IB_QP_PATH_MTU)
+		to->path_mtu = from->path_mtu;
+	if (mask & IB_QP_TIMEOUT)
+		to->timeout = from->timeout;
+	if (mask & IB_QP_RETRY_CNT)
+		to->retry_cnt = from->retry_cnt;
+	if (mask & IB_QP_RNR_RETRY)
+		to->rnr_retry = from->rnr_retry;
+	if (mask & IB_QP_RQ_PSN)
+		to->rq_psn = from->rq_psn & PSN_MASK;
+	if (mask & IB_QP_SQ_PSN)
+		to->sq_psn = from->sq_psn & PSN_MASK;
+	if (mask & IB_QP_MAX_QP_RD_ATOMIC)
+		to->max_rd_atomic = from->max_rd_atomic;
+	if (mask & IB_QP_MAX_DEST_RD_ATOMIC)
+		to->max_dest_rd_atomic = from->max_dest_rd_atomic;
+	if (mask & IB_QP_MIN_RNR_TIMER)
+		to->min_rnr_timer = from->min_rnr_timer;
+	if (mask & IB_QP_DEST_QPN)
+		to->dest_qp_num = from->dest_qp_num;
+	to->ah_attr.grh.sgid_attr = NULL;
+}
 
 static int modify_qp(struct ib_qp *ib, struct ib_qp_attr *attr, int mask, struct ib_udata *udata)
 {
@@ -301,14 +313,7 @@ static int modify_qp(struct ib_qp *ib, struct ib_qp_attr *attr, int mask, struct
 	    ((mask & IB_QP_PORT) && !rdma_is_port_valid(ib->device, attr->port_num)))
 		return -EINVAL;
 
-	for (size_t i = 0; i < ARRAY_SIZE(attributes); i++)
-		if (mask & attributes[i].bit)
-			memcpy((void *)&qp->attr + attributes[i].offset,
-			       (void *)attr + attributes[i].offset, attributes[i].size);
-	qp->attr.ah_attr.grh.sgid_attr = NULL;
-	qp->attr.rq_psn &= PSN_MASK;
-	qp->attr.sq_psn &= PSN_MASK;
-
+	take_attributes(&qp->attr, attr, mask);
 	if (state == IB_QPS_ERR)
 		vib_fail_qp(qp);
 	else if (state == IB_QPS_RESET)
