@@ -12,6 +12,16 @@
 #define EXPORT_SYMBOL_IF_KUNIT(...)
 #endif
 
+/*
+ * Half of the 128 unanswered messages that ib_mad allows a port's CM, or 0 where it has no
+ * limit. No header shows that limit, but it came one release after this flag went.
+ */
+#ifdef IB_CM_MRA_FLAG_DELAY
+#define CMF_DEFAULT_MAX_DISCONNECTING 0
+#else
+#define CMF_DEFAULT_MAX_DISCONNECTING 64
+#endif
+
 /* Has ib_cm ask the peer to wait, should it repeat its last message. */
 static inline void cmf_prepare_mra(struct ib_cm_id *id)
 {

@@ -14,6 +14,10 @@
 /* Enough for all 16 sends of a DREQ at the intervals of a stock RoCE peer. */
 #define DISCONNECT_SECONDS	120
 
+/* Waiting in a line that stands still: past one repeat of a lost DREQ, unless ours is out too. */
+#define UNSENT_PATIENCE		(8 * HZ)
+#define SENT_PATIENCE		HZ
+
 #define MIN_BACKOFF_MS		16U
 
 /* Each worker may wait for a send, so this also paces a mass of rejects. */
@@ -116,23 +120,34 @@ void cmf_conn_start_disconnect(struct cmf_conn *conn)
 	cmf_conn_set_deadline(conn, cmf_deadline_within(DISCONNECT_SECONDS));
 }
 
-static struct cmf_pacer *conn_pacer(const struct cmf_conn *conn)
+static struct cmf_pacer *port_pacer(const struct cmf_conn *conn)
 {
 	return &conn->device->pacers[conn->route.port_num];
 }
 
-static void conn_admitted(struct cmf_ticket *ticket)
+static void user_admitted(struct cmf_ticket *ticket)
 {
-	cmf_conn_tell(container_of(ticket, struct cmf_conn, ticket), CMF_NEWS_ADMITTED);
+	cmf_conn_tell(container_of(ticket, struct cmf_conn, user_ticket), CMF_NEWS_ADMITTED);
 }
 
-/* A closed connection may repeat its DREQ only with a place. Without, it sends a single one. */
+static void port_admitted(struct cmf_ticket *ticket)
+{
+	cmf_conn_tell(container_of(ticket, struct cmf_conn, port_ticket), CMF_NEWS_ADMITTED);
+}
+
+/* A closed connection may repeat its DREQ only with a place. Without, it sends just one. */
 static void conn_pace_disconnect(struct cmf_conn *conn)
 {
-	int ret = cmf_pacer_enter(conn_pacer(conn), &conn->ticket);
+	unsigned long patience = conn->state == CMF_CONN_ESTABLISHED ? UNSENT_PATIENCE :
+								       SENT_PATIENCE;
+	unsigned int places = cmf_max_disconnecting();
+	int ret;
 
+	ret = cmf_pacer_enter(cmf_quota_pacer(conn->quota), &conn->user_ticket,
+			      places - places / 2, patience) ?:
+	      cmf_pacer_enter(port_pacer(conn), &conn->port_ticket, places, patience);
 	if (ret == -EAGAIN)
-		cmf_conn_wake_in(conn, CMF_PACER_PATIENCE / 2);
+		cmf_conn_wake_in(conn, SENT_PATIENCE);
 	else if (ret)
 		cmf_conn_abort(conn, CMF_EVENT_FAILED, 0, -ECONNABORTED);
 	else if (conn->state == CMF_CONN_ESTABLISHED)
@@ -270,7 +285,8 @@ static void conn_detach(struct cmf_conn *conn)
 	spin_unlock(&device->lock);
 
 	if (conn->lingering) {
-		cmf_pacer_leave(conn_pacer(conn), &conn->ticket, conn_admitted);
+		cmf_pacer_leave(port_pacer(conn), &conn->port_ticket, port_admitted);
+		cmf_pacer_leave(cmf_quota_pacer(conn->quota), &conn->user_ticket, user_admitted);
 		cmf_quota_uncharge(conn->quota, CMF_LINGERING);
 	}
 	conn->device = NULL;

@@ -39,7 +39,7 @@ enum cmf_conn_state {
 enum cmf_news {
 	CMF_NEWS_FAILOVER,	/* its interface has another hardware address */
 	CMF_NEWS_PEER_MOVED,	/* so has its peer */
-	CMF_NEWS_ADMITTED,	/* the pacer has a place for it */
+	CMF_NEWS_ADMITTED,	/* a pacer has a place for it */
 };
 
 /* The network interface that a connection was made on. */
@@ -79,7 +79,9 @@ struct cmf_conn {
 	struct list_head device_node;
 	/* Set before it joins its device. */
 	struct cmf_interface interface;
-	struct cmf_ticket ticket;
+	/* A closed connection needs a place of its user's, and then one of its port's. */
+	struct cmf_ticket user_ticket;
+	struct cmf_ticket port_ticket;
 
 	/* Protects all below. Never held while an id is destroyed. */
 	struct mutex lock;
@@ -101,6 +103,8 @@ struct cmf_conn {
 	bool unheard;
 	/* The peer has said that it has the latest request. */
 	bool acknowledged;
+	/* The last attempt reached a host that does not have the peer's GID. */
+	bool misdelivered;
 	bool will_wake;
 	bool announced;
 	bool wants_disconnect;

@@ -11,15 +11,40 @@ static DEFINE_XARRAY(devices);
 /* By key. Its lock protects them, and keeps what is found in @devices from being freed. */
 static DEFINE_XARRAY_ALLOC1(names);
 
-static struct cmf_device_name *name_find(u32 index, const char *text)
+static struct cmf_device_name *name_waiting_for(const struct cmf_device *device)
 {
 	struct cmf_device_name *name;
 	unsigned long key;
 
 	xa_for_each(&names, key, name)
-		if (text ? !strcmp(name->text, text) : name->index == index)
+		if (!name->present && !strcmp(name->text, device->ib->name) &&
+		    cmf_device_is_in(device, name->net))
 			return name;
 	return NULL;
+}
+
+static struct cmf_device_name *name_by_index(const struct net *net, u32 index)
+{
+	struct cmf_device *device = xa_load(&devices, index);
+
+	return device && cmf_device_is_in(device, net) ? device->name : NULL;
+}
+
+/* That of a device in @net, or else one that filters there wait for. */
+static struct cmf_device_name *name_by_text(const struct net *net, const char *text)
+{
+	struct cmf_device_name *name, *absent = NULL;
+	unsigned long key;
+
+	xa_for_each(&names, key, name) {
+		if (strcmp(name->text, text))
+			continue;
+		if (name_by_index(net, name->index) == name)
+			return name;
+		if (name->net == net && name->users > name->present)
+			absent = name;
+	}
+	return absent;
 }
 
 static void name_put_locked(struct cmf_device_name *name)
@@ -38,18 +63,17 @@ void cmf_device_name_put(struct cmf_device_name *name)
 }
 
 /*
- * A device takes its filters along to its new name, unless others wait for that name: udev
- * renames a device that has come back, and they are the ones that it had before.
+ * A device takes its filters along to its new name. If it has none, it gets those that wait
+ * for that name: udev renames a device only after it has come back.
  */
 void cmf_device_rename(struct cmf_device *device)
 {
 	struct cmf_device_name *name;
 
 	xa_lock(&names);
-	name = name_find(0, device->ib->name);
-	if (name && !name->present) {
+	name = device->name->users == 1 ? name_waiting_for(device) : NULL;
+	if (name) {
 		name->users++;
-		device->name->present = false;
 		name_put_locked(device->name);
 		device->name = name;
 	}
@@ -70,7 +94,6 @@ static int device_give_name(struct cmf_device *device)
 	if (!name)
 		return -ENOMEM;
 	name->users = 1;
-	name->index = device->ib->index;
 	if (xa_alloc(&names, &name->key, name, xa_limit_31b, GFP_KERNEL)) {
 		kfree(name);
 		return -ENOMEM;
@@ -197,41 +220,32 @@ struct cmf_device_name *cmf_device_name_get(const struct net *net, u32 index, co
 					    u32 *port)
 {
 	struct cmf_device_name *name;
-	struct cmf_device *device;
-	int ret = 0;
 
 	xa_lock(&names);
-	name = *text ? name_find(0, text) : NULL;
-	if (*text && !name) {
-		ret = -ENODEV;
-	} else if (!name || name->present) {
-		device = xa_load(&devices, name ? name->index : index);
-		if (device && cmf_device_is_in(device, net))
-			name = device->name;
-		else
-			ret = -ENODEV;
-	}
-
-	if (!ret && *port > name->nr_ports)
-		ret = -EINVAL;
-	if (!ret) {
+	name = *text ? name_by_text(net, text) : name_by_index(net, index);
+	if (!name || *port > name->nr_ports) {
+		name = ERR_PTR(name ? -EINVAL : -ENODEV);
+	} else {
 		name->users++;
+		name->net = net;
 		*port = name->nr_ports > 1 ? *port : 0;
 	}
 	xa_unlock(&names);
-	return ret ? ERR_PTR(ret) : name;
+	return name;
 }
 
-/* The key of the device that has or last had @index, or 0. */
-u32 cmf_device_key(u32 index)
+/* The key of the device in @net that has or last had @index, or 0. */
+u32 cmf_device_key(const struct net *net, u32 index)
 {
 	struct cmf_device_name *name;
-	struct cmf_device *device;
-	u32 key;
+	unsigned long key;
 
 	xa_lock(&names);
-	device = xa_load(&devices, index);
-	name = device ? device->name : name_find(index, NULL);
+	name = name_by_index(net, index);
+	if (!name)
+		xa_for_each(&names, key, name)
+			if (!name->present && name->net == net && name->index == index)
+				break;
 	key = name ? name->key : 0;
 	xa_unlock(&names);
 	return key;

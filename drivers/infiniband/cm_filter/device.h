@@ -20,6 +20,8 @@ struct cmf_device_name {
 	u32 key;
 	unsigned int users;
 	bool present;
+	/* That of the filters which want it, and only compared. Namespaces may reuse a name. */
+	const struct net *net;
 	/* These two are of the latest device that had it. */
 	u32 index;
 	u32 nr_ports;
@@ -60,7 +62,7 @@ bool cmf_device_is_in(const struct cmf_device *device, const struct net *net);
 struct cmf_device_name *cmf_device_name_get(const struct net *net, u32 index, const char *text,
 					    u32 *port);
 void cmf_device_name_put(struct cmf_device_name *name);
-u32 cmf_device_key(u32 index);
+u32 cmf_device_key(const struct net *net, u32 index);
 void cmf_device_describe(u32 key, struct cmf_member_info *info);
 
 static inline struct cmf_device *cmf_device_hold(struct cmf_device *device)

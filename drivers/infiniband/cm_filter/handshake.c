@@ -247,10 +247,12 @@ static void on_reply(struct cmf_conn *conn, const struct ib_cm_event *event)
 static void on_reject(struct cmf_conn *conn, const struct ib_cm_event *event)
 {
 	u16 reason = event->param.rej_rcvd.reason;
+	bool misdelivered = reason == IB_CM_REJ_INVALID_GID && !sa_path_is_roce(&conn->path);
 
 	if ((conn->state == CMF_CONN_REQUESTING || conn->state == CMF_CONN_BACKING_OFF) &&
-	    (conn->flags & CMF_CONN_RETRY) && reason == CMF_REASON_NO_LISTENER) {
-		conn->unheard = true;
+	    (conn->flags & CMF_CONN_RETRY) && (reason == CMF_REASON_NO_LISTENER || misdelivered)) {
+		conn->unheard = !misdelivered;
+		conn->misdelivered = misdelivered;
 		cmf_conn_back_off(conn, CMF_MAX_BACKOFF_MS);
 		return;
 	}

@@ -254,7 +254,7 @@ int cmf_list_refusals(struct net *net, struct cmf_list_args *args)
 int cmf_explain(struct net *net, struct cmf_explain_args *args)
 {
 	struct cmf_key key = {
-		.device = cmf_device_key(args->device),
+		.device = cmf_device_key(net, args->device),
 		.interface = args->member.place.interface,
 		.port = args->member.place.port_num ?: 1,
 	};

@@ -13,6 +13,7 @@
 #include <linux/user_namespace.h>
 #include <rdma/ib_cm_filter.h>
 
+#include "compat.h"
 #include "limits.h"
 
 #define CMF_MAX_DEADLINE_SECONDS (24 * 60 * 60)
@@ -40,6 +41,12 @@ static unsigned int max_lingering = 32768;
 module_param(max_lingering, uint, 0644);
 MODULE_PARM_DESC(max_lingering, "Closed connections that may be disconnecting (default 32768)");
 
+static unsigned int max_disconnecting = CMF_DEFAULT_MAX_DISCONNECTING;
+module_param(max_disconnecting, uint, 0644);
+MODULE_PARM_DESC(max_disconnecting,
+		 "Of those, how many of a port's may await an answer, or 0 for all (default "
+		 __stringify(CMF_DEFAULT_MAX_DISCONNECTING) ")");
+
 /* The deadline, as a duration in jiffies. */
 unsigned long cmf_deadline(void)
 {
@@ -58,11 +65,17 @@ unsigned long cmf_deadline_within(unsigned int seconds)
 	return min(cmf_deadline(), (unsigned long)seconds * HZ);
 }
 
+unsigned int cmf_max_disconnecting(void)
+{
+	return READ_ONCE(max_disconnecting) ?: UINT_MAX;
+}
+
 struct cmf_quota {
 	struct kref ref;
 	struct list_head node;
 	kuid_t user;
 	atomic_t used[CMF_NR_RESOURCES];
+	struct cmf_pacer pacer;
 };
 
 /* Protects @quotas. Nothing nests inside it. */
@@ -100,6 +113,7 @@ struct cmf_quota *cmf_quota_get(void)
 	if (quota) {
 		kref_init(&quota->ref);
 		quota->user = user;
+		cmf_pacer_init(&quota->pacer);
 		list_add(&quota->node, &quotas);
 	}
 unlock:
@@ -141,4 +155,10 @@ void cmf_quota_uncharge(struct cmf_quota *quota, enum cmf_resource resource)
 {
 	atomic_dec(&quota->used[resource]);
 	atomic_dec(&total_used[resource]);
+}
+
+/* For the user's closed connections, whatever their port. */
+struct cmf_pacer *cmf_quota_pacer(struct cmf_quota *quota)
+{
+	return &quota->pacer;
 }

@@ -2,7 +2,7 @@
 #ifndef CMF_LIMITS_H
 #define CMF_LIMITS_H
 
-#include <linux/types.h>
+#include "pacer.h"
 
 /* What a user can make the module hold without holding a descriptor for it. */
 enum cmf_resource {
@@ -16,11 +16,13 @@ struct cmf_quota;
 unsigned long cmf_deadline(void);
 unsigned int cmf_max_wait_ms(void);
 unsigned long cmf_deadline_within(unsigned int seconds);
+unsigned int cmf_max_disconnecting(void);
 
 struct cmf_quota *cmf_quota_get(void);
 void cmf_quota_put(struct cmf_quota *quota);
 bool cmf_quota_has_room(const struct cmf_quota *quota, enum cmf_resource resource);
 void cmf_quota_charge(struct cmf_quota *quota, enum cmf_resource resource);
 void cmf_quota_uncharge(struct cmf_quota *quota, enum cmf_resource resource);
+struct cmf_pacer *cmf_quota_pacer(struct cmf_quota *quota);
 
 #endif /* CMF_LIMITS_H */

@@ -301,6 +301,7 @@ static void listener_free(struct cmf_listener *listener)
 	if (listener->device)
 		cmf_device_name_put(listener->device);
 	xa_destroy(&listener->told);
+	xa_destroy(&listener->reminded);
 	kfree(listener->member.hold);
 	kfree(listener);
 }
@@ -322,6 +323,7 @@ struct cmf_listener *cmf_listener_create(struct cmf_listen_args *args, bool hold
 	if (!listener)
 		return ERR_PTR(-ENOMEM);
 	xa_init_flags(&listener->told, XA_FLAGS_ACCOUNT);
+	xa_init_flags(&listener->reminded, XA_FLAGS_ACCOUNT);
 	listener->member.wait = wait;
 	listener->member.backlog = args->backlog ?: CMF_DEFAULT_BACKLOG;
 	listener->member.share = args->flags & CMF_LISTEN_SHARE;
@@ -433,16 +435,24 @@ int cmf_listener_mark_told(struct cmf_listener *listener, const struct cmf_remov
 	if (witness && xa_is_err(xa_store(&listener->told, current->pid,
 					  xa_mk_value(removal->number), GFP_KERNEL)))
 		return -ENOMEM;
+	xa_erase(&listener->reminded, current->pid);
 
 	xa_lock(&listener->told);
-	atomic_set(&listener->reminders, REMINDERS);
 	first = removal->number > listener->last_told;
 	if (first)
 		WRITE_ONCE(listener->last_told, removal->number);
 	xa_unlock(&listener->told);
-
-	wake_up_interruptible_poll(listener->member.wait, EPOLLIN | EPOLLRDNORM);
 	return witness || first ? 0 : -EAGAIN;
+}
+
+static bool remind_caller(struct cmf_listener *listener)
+{
+	unsigned long count = xa_to_value(xa_load(&listener->reminded, current->pid));
+
+	if (count >= REMINDERS)
+		return false;
+	xa_store(&listener->reminded, current->pid, xa_mk_value(count + 1), GFP_NOWAIT);
+	return true;
 }
 
 /* Whether a take by the calling thread has something to return. */
@@ -452,6 +462,6 @@ bool cmf_listener_is_ready(struct cmf_listener *listener, bool polling)
 
 	if (cmf_listener_has_request(listener) || removal_is_new(listener, &removal))
 		return true;
-	return removal_is_new_to_caller(listener, &removal) &&
-	       (!polling || atomic_dec_if_positive(&listener->reminders) >= 0);
+	return removal_is_new_to_caller(listener, &removal) && (!polling ||
+								remind_caller(listener));
 }

@@ -17,8 +17,8 @@ struct cmf_listener {
 	u32 last_before;
 	/* By thread: the last that it was told of. */
 	struct xarray told;
-	/* How many more times poll() may announce a removal that others were told of. */
-	atomic_t reminders;
+	/* By thread: how often poll() has announced a removal that others were told of. */
+	struct xarray reminded;
 };
 
 struct cmf_listener *cmf_listener_create(struct cmf_listen_args *args, bool holder,

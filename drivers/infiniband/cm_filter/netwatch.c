@@ -1,8 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
  * Tells connections of the changes in the network that rdma_cm tells its own of. No
- * notifier may take a connection's lock: one is atomic, and the other holds the RTNL, which
- * rdma_cm takes under that lock.
+ * notifier may take a connection's lock: both find their connections under a spinlock.
  */
 #include <linux/hashtable.h>
 #include <linux/jhash.h>

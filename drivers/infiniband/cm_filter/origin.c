@@ -21,6 +21,12 @@
 #define IPOIB_PKEY_OFFSET	8
 #define PKEY_PARTITION		0x7fff
 
+/* A REQ has one and a SIDR_REQ has not, whichever of them the service expects. */
+static bool has_path(const struct cmf_conn *conn)
+{
+	return conn->peer.qp_type != IB_QPT_UD;
+}
+
 static bool read_header(struct cmf_conn *conn, struct cmf_key *key)
 {
 	const struct cmf_ip_header *header = (const struct cmf_ip_header *)key->data;
@@ -192,24 +198,45 @@ static bool has_address(struct net_device *netdev, const struct cmf_address *add
 	return false;
 }
 
+static bool is_on_device(const struct net_device *netdev, struct ib_device *ib)
+{
+	const struct ib_gid_attr *attr;
+	union ib_gid gid;
+
+	if (netdev->type != ARPHRD_INFINIBAND)
+		return false;
+	memcpy(&gid, netdev->dev_addr + IPOIB_GID_OFFSET, sizeof(gid));
+	attr = rdma_find_gid(ib, &gid, IB_GID_TYPE_IB, NULL);
+	if (IS_ERR(attr))
+		return false;
+	rdma_put_gid_attr(attr);
+	return true;
+}
+
 /*
  * A host answers ARP for all its addresses on every interface, so a request may name another
  * adapter's. rdma_cm gives that to a wildcard server, but not to one bound to the address.
+ * Under RCU.
  */
 static void hide_foreign_destination(const struct cmf_conn *conn, struct cmf_key *key,
-				     struct net_device *netdev)
+				     struct ib_device *ib, struct net_device *arrival)
 {
 	struct cmf_ip_header *header = (struct cmf_ip_header *)key->data;
+	struct net_device *netdev;
 
-	if (!has_address(netdev, &conn->route.local))
-		memset(header->destination, 0, sizeof(header->destination));
+	if (has_address(arrival, &conn->route.local))
+		return;
+	for_each_netdev_rcu(dev_net(arrival), netdev)
+		if (is_on_device(netdev, ib) && has_address(netdev, &conn->route.local))
+			return;
+	memset(header->destination, 0, sizeof(header->destination));
 }
 
 /* On InfiniBand, a port's interface is the IPoIB one that has the header's address. */
 static enum cmf_cause check_infiniband_port(struct cmf_conn *conn, struct cmf_key *key,
 					    struct ib_device *ib, const struct net *net)
 {
-	bool datagram = cmf_conn_is_datagram(conn);
+	bool datagram = !has_path(conn);
 	enum cmf_cause cause = CMF_CAUSE_NAMESPACE;
 	struct cmf_route *route = &conn->route;
 	struct net_device *netdev;
@@ -228,7 +255,7 @@ static enum cmf_cause check_infiniband_port(struct cmf_conn *conn, struct cmf_ke
 	if (net_eq(dev_net(netdev), net))
 		cause = check_interface(conn, key, netdev);
 	if (!cause)
-		hide_foreign_destination(conn, key, netdev);
+		hide_foreign_destination(conn, key, ib, netdev);
 	rcu_read_unlock();
 
 	if (!cause && datagram)
@@ -270,7 +297,7 @@ static enum cmf_cause check_partition(struct cmf_conn *conn, struct cmf_key *key
 		return 0;
 
 	netdev = ib_get_net_dev_by_params(ib, conn->route.port_num, conn->route.pkey,
-					  &conn->path.sgid, NULL);
+					  has_path(conn) ? &conn->path.sgid : NULL, NULL);
 	if (!netdev)
 		return 0;
 	ours = net_eq(dev_net(netdev), net);
@@ -278,12 +305,29 @@ static enum cmf_cause check_partition(struct cmf_conn *conn, struct cmf_key *key
 	return ours ? 0 : CMF_CAUSE_NAMESPACE;
 }
 
+/* ib_cm looks for the GID that a REQ claims on every device, and reports the port that has it. */
+static bool names_own_gid(const struct cmf_conn *conn, struct ib_device *ib)
+{
+	const struct ib_gid_attr *attr;
+
+	attr = rdma_find_gid_by_port(ib, &conn->path.sgid, IB_GID_TYPE_IB, conn->route.port_num,
+				     NULL);
+	if (IS_ERR(attr))
+		return false;
+	rdma_put_gid_attr(attr);
+	return true;
+}
+
 /* Fills in the addresses and the interface. Returns 0, or why the request must be refused. */
 enum cmf_cause cmf_check_origin(struct cmf_conn *conn, struct cmf_key *key, struct ib_device *ib,
 				const struct ib_gid_attr *sgid_attr, const struct net *net)
 {
+	if (!rdma_is_port_valid(ib, conn->route.port_num))
+		return CMF_CAUSE_BAD_HEADER;
 	if (rdma_protocol_roce(ib, conn->route.port_num))
 		return check_roce(conn, key, sgid_attr, net);
+	if (has_path(conn) && !names_own_gid(conn, ib))
+		return CMF_CAUSE_BAD_HEADER;
 	if (cmf_service_id_is_port(conn->route.service_id))
 		return check_infiniband_port(conn, key, ib, net);
 	return check_partition(conn, key, ib, net);

@@ -1,9 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Limits how many of a port's closed connections repeat a DREQ at once. Each that gets no
- * answer occupies the port's CM for over a minute, and every program's requests queue behind.
+ * Limits how many closed connections repeat a DREQ at once. On newer kernels, each that gets no
+ * answer occupies its port's CM for over a minute, and every program's requests queue behind.
  */
 #include <linux/errno.h>
+#include <linux/jiffies.h>
 
 #include "compat.h"
 #include "pacer.h"
@@ -23,20 +24,25 @@ static void admit(struct cmf_pacer *pacer, struct cmf_ticket *ticket)
 	pacer->last_admitted = jiffies;
 }
 
-/* Returns 0 once @ticket has a place, -EAGAIN while it should wait, or else -EBUSY. */
-int cmf_pacer_enter(struct cmf_pacer *pacer, struct cmf_ticket *ticket)
+/*
+ * Returns 0 once @ticket has one of the @places, and -EAGAIN while it should wait. If none has
+ * come free for as long as @patience, the peers are gone, and it returns -EBUSY.
+ */
+int cmf_pacer_enter(struct cmf_pacer *pacer, struct cmf_ticket *ticket, unsigned int places,
+		    unsigned long patience)
 {
 	int ret = 0;
 
 	spin_lock(&pacer->lock);
+	pacer->places = places;
 	if (ticket->state == CMF_TICKET_UNUSED) {
 		ticket->state = CMF_TICKET_WAITING;
 		list_add_tail(&ticket->node, &pacer->line);
-		if (pacer->taken < CMF_PACER_PLACES)
-			admit(pacer, ticket);
 	}
+	if (ticket->state == CMF_TICKET_WAITING && pacer->taken < places)
+		admit(pacer, ticket);
 	if (ticket->state == CMF_TICKET_WAITING)
-		ret = jiffies - pacer->last_admitted < CMF_PACER_PATIENCE ? -EAGAIN : -EBUSY;
+		ret = jiffies - pacer->last_admitted < patience ? -EAGAIN : -EBUSY;
 	spin_unlock(&pacer->lock);
 	return ret;
 }
@@ -56,7 +62,7 @@ void cmf_pacer_leave(struct cmf_pacer *pacer, struct cmf_ticket *ticket,
 	ticket->state = CMF_TICKET_UNUSED;
 
 	next = list_first_entry_or_null(&pacer->line, struct cmf_ticket, node);
-	if (next && pacer->taken < CMF_PACER_PLACES) {
+	if (next && pacer->taken < pacer->places) {
 		admit(pacer, next);
 		admitted(next);
 	}

@@ -2,17 +2,12 @@
 #ifndef CMF_PACER_H
 #define CMF_PACER_H
 
-#include <linux/jiffies.h>
 #include <linux/list.h>
 #include <linux/spinlock.h>
 
-/* Half of the 128 unanswered messages that Linux 6.17 and later allow a port's CM. */
-#define CMF_PACER_PLACES	64
-/* If no place comes free for this long, the peers are gone and waiting is in vain. */
-#define CMF_PACER_PATIENCE	(2 * HZ)
-
 struct cmf_pacer {
 	spinlock_t lock;
+	unsigned int places;
 	unsigned int taken;
 	unsigned long last_admitted;
 	struct list_head line;
@@ -25,7 +20,8 @@ struct cmf_ticket {
 };
 
 void cmf_pacer_init(struct cmf_pacer *pacer);
-int cmf_pacer_enter(struct cmf_pacer *pacer, struct cmf_ticket *ticket);
+int cmf_pacer_enter(struct cmf_pacer *pacer, struct cmf_ticket *ticket, unsigned int places,
+		    unsigned long patience);
 void cmf_pacer_leave(struct cmf_pacer *pacer, struct cmf_ticket *ticket,
 		     void (*admitted)(struct cmf_ticket *next));
 

@@ -318,8 +318,9 @@ void cmf_resolver_note_send(struct cmf_resolver *resolver)
 {
 	if (!uses_administrator(resolver) || !(resolver->args.flags & CMF_CONN_RETRY))
 		return;
-	if (time_after(jiffies, resolver->last_asked + SUSPECT_AGE))
+	if (resolver->conn->misdelivered || time_after(jiffies, resolver->last_asked + SUSPECT_AGE))
 		ask_for_path(resolver);
+	resolver->conn->misdelivered = false;
 	cmf_conn_wake_in(resolver->conn, SUSPECT_SILENCE);
 }
 
@@ -338,7 +339,9 @@ void cmf_resolver_follow_peer(struct cmf_resolver *resolver)
 	if (conn->state != CMF_CONN_RESOLVED && conn->state != CMF_CONN_REQUESTING &&
 	    conn->state != CMF_CONN_BACKING_OFF)
 		return;
-	if (!(conn->flags & CMF_CONN_RETRY)) {
+	/* A peer that still has our request would take a second with its queue pair as stale. */
+	if (!(conn->flags & CMF_CONN_RETRY) ||
+	    (conn->state == CMF_CONN_REQUESTING && conn->acknowledged)) {
 		cmf_conn_abort(conn, CMF_EVENT_FAILED, 0, -EHOSTUNREACH);
 		return;
 	}

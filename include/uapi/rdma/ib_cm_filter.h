@@ -325,7 +325,7 @@ struct cmf_route {
  *                        queue pair
  * @CMF_CONN_RETRY: CMF_IOC_RESOLVE only: while the host's address does not resolve,
  *                  or it answers CMF_REASON_NO_LISTENER, try again until the timeout.
- *                  Follow a host whose MAC address or LID changes meanwhile.
+ *                  Follow a host whose MAC address or LID changes before it has the request.
  *                  Without this, an absent host fails after about 16 s.
  * @CMF_CONN_ADDRESS_EVENTS: report CMF_EVENT_ADDRESS_CHANGED
  */
@@ -373,8 +373,8 @@ struct cmf_request {
  * device that CMF_IOC_QUERY names and call CMF_IOC_CONNECT. On CMF_EVENT_REPLY,
  * make it ready to send and call CMF_IOC_CONFIRM, or refuse with CMF_IOC_REJECT.
  *
- * On InfiniBand a path query that fails is repeated until the timeout; for 60 s if
- * neither @timeout_ms nor CMF_CONN_RETRY is given.
+ * On InfiniBand a path query that fails is repeated until the timeout. With neither
+ * @timeout_ms nor CMF_CONN_RETRY that stops after 60 s, and a refusal gives EHOSTUNREACH.
  */
 struct cmf_resolve_args {
 	__u32 size;
@@ -445,8 +445,8 @@ struct cmf_step_args {
  * @CMF_EVENT_REJECTED: last: the peer refused or withdrew. The error is ETIMEDOUT if
  *                      CMF_CONN_RETRY ran out of time.
  * @CMF_EVENT_FAILED: last: ETIMEDOUT for a silent peer or a passed deadline;
- *                    EHOSTUNREACH if the subnet has no path, or the peer's MAC address
- *                    changed before it replied; or the error that resolving or sending met
+ *                    EHOSTUNREACH if the peer's MAC address changed before it replied;
+ *                    or the error that resolving or sending met
  * @CMF_EVENT_ANSWERED: last: this side rejected, or answered a datagram request
  * @CMF_EVENT_TIMEWAIT_EXIT: late: no packet for the queue pair is in flight any more.
  *                           It follows a disconnect, unless the deadline cut that short.
