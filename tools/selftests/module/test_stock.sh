@@ -42,7 +42,7 @@ test_whoever_has_the_port_first_keeps_it() {
 	wait_for has_ended stock
 
 	listener ours
-	run timeout 60 rping -s -a "$VM_ADDR" -p "$PORT"
+	assert_status 255 timeout 60 rping -s -a "$VM_ADDR" -p "$PORT"
 	assert_contains "$stderr" rdma_bind_addr
 	reaches ours
 }
