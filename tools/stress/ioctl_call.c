@@ -30,6 +30,17 @@ static void fill_filter(struct cmf_filter *filter, size_t offset)
 	}
 }
 
+static void fill_place(struct cmf_place *place, struct cmf_filter *filter)
+{
+	place->interface = random_below(4);
+	place->port_num = random_below(3);
+	if (one_in(2)) {
+		filter->flags = CMF_FILTER_DEVICE;
+		filter->device = 0;
+		strcpy(place->device_name, one_in(4) ? "absent" : first_device_name());
+	}
+}
+
 static void fill_member(struct cmf_listen_args *args)
 {
 	if (one_in(16))
@@ -38,6 +49,8 @@ static void fill_member(struct cmf_listen_args *args)
 		args->service_id = random_element(fuzz_services);
 	args->backlog = one_in(4) ? random_below(3) : 0;
 	fill_filter(&args->filter, cmf_data_offset(args->service_id));
+	if (one_in(8))
+		fill_place(&args->place, &args->filter);
 }
 
 static void fill_listen(union arguments *args)
@@ -131,27 +144,28 @@ static void fill_explain(union arguments *args)
 	random_bytes(args->explain.data, sizeof(args->explain.data));
 }
 
-#define COMMAND(title, type, ...) { #title, CMF_IOC_##title, sizeof(struct type), __VA_ARGS__ }
+#define COMMAND(title, type, least, ...) \
+	{ #title, CMF_IOC_##title, sizeof(struct type), CMF_##least##_SIZE_V1, __VA_ARGS__ }
 
 const struct command commands[COMMANDS] = {
-	COMMAND(LISTEN, cmf_listen_args, KIND_BLANK, KIND_LISTENER, fill_listen),
-	COMMAND(HOLD, cmf_listen_args, KIND_BLANK, KIND_HOLDER, fill_hold),
-	COMMAND(RESOLVE, cmf_resolve_args, KIND_BLANK, KIND_OUTGOING, fill_resolve),
-	COMMAND(TAKE, cmf_request, KIND_LISTENER, 0, fill_take),
-	COMMAND(CONNECT, cmf_send_args, KIND_OUTGOING, 0, fill_send),
-	COMMAND(ACCEPT, cmf_send_args, KIND_INCOMING, 0, fill_send),
-	COMMAND(CONFIRM, cmf_step_args, KIND_OUTGOING, 0, NULL),
-	COMMAND(NOTIFY, cmf_step_args, CONNECTION, 0, NULL),
-	COMMAND(REJECT, cmf_end_args, CONNECTION, 0, fill_reject),
-	COMMAND(DISCONNECT, cmf_end_args, CONNECTION, 0, fill_disconnect),
-	COMMAND(EVENT, cmf_event, CONNECTION, 0, NULL),
-	COMMAND(QUERY, cmf_query_args, CONNECTION, 0, NULL),
-	COMMAND(QP_ATTR, cmf_qp_attr_args, CONNECTION, 0, fill_qp_attr),
-	COMMAND(LIST_SERVICES, cmf_list_args, ANY_KIND, 0, fill_list_services),
-	COMMAND(LIST_DEVICES, cmf_list_args, ANY_KIND, 0, fill_list),
-	COMMAND(LIST_MEMBERS, cmf_list_args, ANY_KIND, 0, fill_list),
-	COMMAND(LIST_REFUSALS, cmf_list_args, ANY_KIND, 0, fill_list),
-	COMMAND(EXPLAIN, cmf_explain_args, ANY_KIND, 0, fill_explain),
+	COMMAND(LISTEN, cmf_listen_args, LISTEN_ARGS, KIND_BLANK, KIND_LISTENER, fill_listen),
+	COMMAND(HOLD, cmf_listen_args, LISTEN_ARGS, KIND_BLANK, KIND_HOLDER, fill_hold),
+	COMMAND(RESOLVE, cmf_resolve_args, RESOLVE_ARGS, KIND_BLANK, KIND_OUTGOING, fill_resolve),
+	COMMAND(TAKE, cmf_request, REQUEST_ARGS, KIND_LISTENER, 0, fill_take),
+	COMMAND(CONNECT, cmf_send_args, SEND_ARGS, KIND_OUTGOING, 0, fill_send),
+	COMMAND(ACCEPT, cmf_send_args, SEND_ARGS, KIND_INCOMING, 0, fill_send),
+	COMMAND(CONFIRM, cmf_step_args, STEP_ARGS, KIND_OUTGOING, 0, NULL),
+	COMMAND(NOTIFY, cmf_step_args, STEP_ARGS, CONNECTION, 0, NULL),
+	COMMAND(REJECT, cmf_end_args, END_ARGS, CONNECTION, 0, fill_reject),
+	COMMAND(DISCONNECT, cmf_end_args, END_ARGS, CONNECTION, 0, fill_disconnect),
+	COMMAND(EVENT, cmf_event, EVENT, CONNECTION, 0, NULL),
+	COMMAND(QUERY, cmf_query_args, QUERY_ARGS, CONNECTION, 0, NULL),
+	COMMAND(QP_ATTR, cmf_qp_attr_args, QP_ATTR_ARGS, CONNECTION, 0, fill_qp_attr),
+	COMMAND(LIST_SERVICES, cmf_list_args, LIST_ARGS, ANY_KIND, 0, fill_list_services),
+	COMMAND(LIST_DEVICES, cmf_list_args, LIST_ARGS, ANY_KIND, 0, fill_list),
+	COMMAND(LIST_MEMBERS, cmf_list_args, LIST_ARGS, ANY_KIND, 0, fill_list),
+	COMMAND(LIST_REFUSALS, cmf_list_args, LIST_ARGS, ANY_KIND, 0, fill_list),
+	COMMAND(EXPLAIN, cmf_explain_args, EXPLAIN_ARGS, ANY_KIND, 0, fill_explain),
 };
 
 static uint8_t *map_guarded_page(int protection)
@@ -176,7 +190,7 @@ void ioctl_calls_set_up(void)
 	fuzz_services[0] = unique_port_service();
 	fuzz_services[1] = unique_job_service();
 	fuzz_services[2] = cmf_udp_service(unique_port());
-	first_index = device_index(FIRST_DEVICE);
+	first_index = device_index(first_device_name());
 
 	argument_page = map_guarded_page(PROT_READ | PROT_WRITE);
 	record_page = map_guarded_page(PROT_READ | PROT_WRITE);
@@ -226,7 +240,7 @@ static void make_arguments(union arguments *args, const struct command *command)
 	struct cmf_address destination;
 
 	memset(args, 0, sizeof(*args));
-	args->size = command->size;
+	args->size = one_in(8) ? command->least_size : command->size;
 	if (command->fill)
 		command->fill(args);
 	destination = args->resolve.destination;
@@ -246,7 +260,7 @@ static void make_arguments(union arguments *args, const struct command *command)
 /* The structure runs into a page that is not there, or cannot be written. */
 static int call_with_bad_memory(int fd, const struct command *command, const union arguments *args)
 {
-	size_t present = random_below(command->size);
+	size_t present = random_below(command->least_size);
 	int result;
 
 	if (one_in(3))
@@ -283,7 +297,7 @@ int call_at_random(int fd, const struct command *command)
 	if (place[-1] != UNTOUCHED ||
 	    memcmp(place + command->size, args.bytes + command->size, excess))
 		ck_abort_msg("%s wrote outside its structure", command->name);
-	if (result >= 0 && args.size < command->size)
+	if (result >= 0 && args.size < command->least_size)
 		ck_abort_msg("%s took a size of %u", command->name, args.size);
 	return result;
 }

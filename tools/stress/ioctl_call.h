@@ -36,6 +36,7 @@ struct command {
 	const char *name;
 	unsigned long number;
 	size_t size;
+	size_t least_size;
 	/* The kinds of endpoint that it is for, and what it turns a blank one into */
 	unsigned int kinds;
 	enum kind makes;

@@ -132,7 +132,7 @@ static void open_round(const struct race *race, unsigned int round,
 	for (unsigned int i = 0; i < SERVICES; i++)
 		ledger->services[i] = i % 2 ? unique_job_service() : unique_port_service();
 	ledger->steady_address = parse_address(guest_address());
-	ledger->steady_device = device_index(FIRST_DEVICE);
+	ledger->steady_device = device_index(first_device_name());
 	ledger->passing_address = parse_address(device->address);
 	ledger->passing_device = device_index(device->name);
 	ledger->passing_device_present = true;
