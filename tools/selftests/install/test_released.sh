@@ -1,7 +1,7 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 # The last release and today's code, mixed as an upgrade leaves them.
-# vm: make=released timeout=900
+# vm: make=released fabric=roce timeout=900
 # shellcheck source=tools/selftests/support/cli.sh
 . "${0%/*}/../support/cli.sh"
 
@@ -34,10 +34,10 @@ use_old_programs() {
 	assert_contains "$(ldd "$(type -P cmfilter)")" "=> $PWD/lib/libcmfilter.so.1"
 }
 
-# Whichever cmfilter is on the PATH must do these.
+# check_command [DEVICE]: whichever cmfilter is on the PATH must do these
 check_command() {
 	start holder hold --port "$PORT" --match 0:str=late
-	listener db --match 0:str=db --dev rxe0
+	listener db --match 0:str=db --dev "${1:-rxe0}"
 	listener rest --addr "$VM_ADDR"
 	reaches db --data 0:str=db --message hello
 	assert_contains "$stdout" 'echo message="hello"'
@@ -108,7 +108,7 @@ test_new_preload_reads_the_old_settings() {
 
 test_new_command_on_old_module() {
 	use_old_module
-	check_command
+	check_command rxe0/1
 }
 
 test_new_preload_on_old_module() {
@@ -116,14 +116,13 @@ test_new_preload_on_old_module() {
 	check_preload
 }
 
-test_old_module_refuses_a_place_in_plain_words() {
-	local command place
+test_old_module_refuses_a_scope_in_plain_words() {
+	local command
 
 	use_old_module
 	for command in listen hold; do
-		for place in --dev=rxe0/1 "--addr=fe80::77%$VM_NETDEV"; do
-			fails 1 'older' timeout "$TAP_WAIT" cmfilter "$command" --port "$PORT" "$place"
-		done
+		fails 1 older timeout "$TAP_WAIT" \
+			cmfilter "$command" --port "$PORT" --addr "fe80::77%$VM_NETDEV"
 	done
 }
 

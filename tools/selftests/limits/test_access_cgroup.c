@@ -1,6 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 /*
  * The kernel memory behind a descriptor is charged to the cgroup that asked for it.
+ * The sizes are those of one kernel.
+ *
+ * vm: kernels=debug
  */
 #include <sys/stat.h>
 
