@@ -35,11 +35,6 @@ void client_fail(const struct client *client, const char *why)
 	fail("cannot connect to %s: %s", client->target, why);
 }
 
-int client_path_error(int error)
-{
-	return error == -EINVAL || error == -EAGAIN ? ERROR_NO_PATH : error;
-}
-
 static void complete(struct pool *pool, const struct ibv_wc *completion)
 {
 	struct client *client = container_of(pool, struct client, pool);

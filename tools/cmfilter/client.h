@@ -11,8 +11,6 @@
 
 /* A rejection, among the errors of an attempt */
 #define ERROR_REJECTED	(-ECONNREFUSED)
-/* What ib_sa reports as -EINVAL or -EAGAIN, which would mislead */
-#define ERROR_NO_PATH	(-ENOLINK)
 
 /* One attempt, at one of the host's addresses */
 struct client {
@@ -24,6 +22,8 @@ struct client {
 	int64_t deadline_ms;
 	/* No other address waits for its turn. */
 	bool is_last;
+	/* The host's address and the path to it were found. */
+	bool has_path;
 	/* After ERROR_REJECTED: the reason and the data */
 	struct cmf_event rejection;
 
@@ -40,8 +40,6 @@ int time_until(int64_t deadline_ms);
 
 /* For what would fail at any other address too */
 void __noreturn client_fail(const struct client *client, const char *why);
-/* For the status of an event that ends the search for a path */
-int client_path_error(int error);
 
 /* Prepares memory on the open adapter, and says what queue pair to make. */
 struct ibv_qp_init_attr client_prepare(struct client *client, enum ibv_qp_type type);

@@ -61,25 +61,24 @@ static void prepare(struct client *client, const struct options *options,
 		 describe_service(options->listen.service_id), cmf_format_address(host, text));
 }
 
-static const char *failure_text(int error)
+static const char *failure_text(const struct client *client, int error)
 {
 	if (!has_devices())
 		return "there is no RDMA device yet; see 'rdma link'";
-	switch (error) {
-	case -ETIMEDOUT:
-		return "timed out; check the host and any subnet manager, or raise --timeout";
-	case -ENETUNREACH:
-	case -ENXIO:
+	if (error == -ENETUNREACH || error == -ENXIO)
 		return "the host is unreachable; see 'ip route'";
-	case -EHOSTUNREACH:
-		return "no path leads there; see 'ip route', and on InfiniBand the partitions";
-	case ERROR_NO_PATH:
-		return "the subnet manager has no path there, or is busy; see the partitions";
-	case -ENODEV:
+	if (error == -ENODEV)
 		return "no RDMA device leads there; see 'ip route' and 'rdma link'";
-	default:
-		return error_text(error);
-	}
+	if (client->has_path && error == -ETIMEDOUT)
+		return "timed out; check that the host is up, or raise --timeout";
+	if (client->has_path && error == -EHOSTUNREACH)
+		return "its MAC address changed before it replied; --retry follows that";
+	if (error == -ETIMEDOUT)
+		return "timed out looking for a path; check the host, and any subnet manager";
+	/* rdma_cm and the first module pass on what ib_sa makes of a refused query. */
+	if (!client->has_path && (error == -EHOSTUNREACH || error == -EINVAL || error == -EAGAIN))
+		return "no path leads there; see 'ip route', and any subnet manager's partitions";
+	return error_text(error);
 }
 
 static void report_failure(const struct candidate *candidate)
@@ -89,7 +88,8 @@ static void report_failure(const struct candidate *candidate)
 	const char *advice = "";
 
 	if (candidate->error != ERROR_REJECTED) {
-		warning("cannot connect to %s: %s", client->target, failure_text(candidate->error));
+		warning("cannot connect to %s: %s", client->target,
+			failure_text(client, candidate->error));
 		return;
 	}
 	begin_event("rejected");

@@ -51,7 +51,7 @@ static int finish_step(const struct client *client, struct rdma_cm_id *id, int f
 	return ret;
 }
 
-static int resolve(const struct client *client, struct rdma_cm_id *id)
+static int resolve(struct client *client, struct rdma_cm_id *id)
 {
 	struct sockaddr_storage source, destination;
 	bool has_source = !cmf_address_to_sockaddr(&client->source, &source);
@@ -66,7 +66,9 @@ static int resolve(const struct client *client, struct rdma_cm_id *id)
 	ret = rdma_resolve_addr(id, has_source ? (struct sockaddr *)&source : NULL,
 				(struct sockaddr *)&destination, timeout);
 	ret = finish_step(client, id, ret);
-	return ret ?: client_path_error(finish_step(client, id, rdma_resolve_route(id, timeout)));
+	ret = ret ?: finish_step(client, id, rdma_resolve_route(id, timeout));
+	client->has_path = !ret;
+	return ret;
 }
 
 /* The reject reason that means the same, so that scripts need know only those. */

@@ -77,10 +77,10 @@ static int establish(struct client *client, int conn, struct cmf_message *reply)
 {
 	for (;;) {
 		struct cmf_event event = next_event(client, conn);
-		int error = event.error ? -(int)event.error : -EPROTO;
 
 		switch (event.type) {
 		case CMF_EVENT_RESOLVED:
+			client->has_path = true;
 			check_step(client, send_request(client, conn));
 			break;
 		case CMF_EVENT_REPLY:
@@ -93,7 +93,7 @@ static int establish(struct client *client, int conn, struct cmf_message *reply)
 			client->rejection = event;
 			return ERROR_REJECTED;
 		default:
-			return client->qp ? error : client_path_error(error);
+			return event.error ? -(int)event.error : -EPROTO;
 		}
 	}
 }

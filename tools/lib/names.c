@@ -2,6 +2,8 @@
 /* Names for the numbers in events and listings. */
 #include "internal.h"
 
+#define CAUSE_ENTRY(cause, text) [cause] = (text),
+
 static const char *look_up(const char *const *names, size_t count, unsigned int number)
 {
 	return number < count && names[number] ? names[number] : "unknown";
@@ -87,22 +89,7 @@ const char *cmf_reason_name(unsigned int reason)
  */
 const char *cmf_cause_name(unsigned int cause)
 {
-	static const char *const names[] = {
-		[CMF_CAUSE_NO_MATCH] = "no_match",
-		[CMF_CAUSE_QUEUE_FULL] = "queue_full",
-		[CMF_CAUSE_MODULE_FULL] = "module_full",
-		[CMF_CAUSE_NO_MEMORY] = "no_memory",
-		[CMF_CAUSE_HOLD_EXPIRED] = "hold_expired",
-		[CMF_CAUSE_DEADLINE] = "deadline",
-		[CMF_CAUSE_BAD_HEADER] = "bad_header",
-		[CMF_CAUSE_NAMESPACE] = "namespace",
-		[CMF_CAUSE_WRONG_TYPE] = "wrong_type",
-		[CMF_CAUSE_ABANDONED] = "abandoned",
-		[CMF_CAUSE_REJECTED] = "rejected",
-		[CMF_CAUSE_WITHDRAWN] = "withdrawn",
-		[CMF_CAUSE_DUPLICATE] = "duplicate",
-		[CMF_CAUSE_DEVICE_REMOVED] = "device_removed",
-	};
+	static const char *const names[] = { CMF_CAUSE_NAMES(CAUSE_ENTRY, "_") };
 
 	return look_up(names, ARRAY_SIZE(names), cause);
 }

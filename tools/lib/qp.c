@@ -9,6 +9,7 @@
 #define MAX_RETRIES	7
 /* RDMA_UDP_QKEY, which rdma_cm's clients insist on */
 #define DATAGRAM_QKEY	0x01234567
+#define FULL_MEMBER	0x8000
 
 struct transition {
 	struct ibv_qp_attr attr;
@@ -88,6 +89,75 @@ static int make_ready(struct ibv_qp *qp, struct transitions *to)
 	return ret ? ret : apply(qp, &to->rts);
 }
 
+/*
+ * Enhanced connection establishment (ECE): the request offers a vendor's options, and
+ * the reply says which of them the server's device has taken.
+ */
+struct ece {
+	/* Without a vendor if the device or the module cannot negotiate */
+	struct ibv_ece local;
+	struct ibv_ece peer;
+};
+
+static int get_ece(int conn, struct ibv_qp *qp, struct ece *ece)
+{
+	struct cmf_query_args args = { .size = sizeof(args) };
+	struct ibv_ece local = {};
+	int ret = verbs_error(ibv_query_ece(qp, &local));
+
+	*ece = (struct ece){};
+	if (ret || !local.vendor_id)
+		return ret == -EOPNOTSUPP ? 0 : ret;
+	ret = cmf_ioctl(conn, CMF_IOC_QUERY, &args);
+	/* The first module keeps the peer's answer from us. */
+	if (!ret && args.abi_version)
+		*ece = (struct ece){ local, { args.ece_vendor, args.ece_options, 0 } };
+	return ret;
+}
+
+/* The device takes what it can of the peer's options with the next change of state. */
+static int adopt_ece(struct ibv_qp *qp, const struct ece *ece)
+{
+	struct ibv_ece wanted = { .vendor_id = ece->local.vendor_id };
+	int ret;
+
+	if (ece->peer.vendor_id == ece->local.vendor_id)
+		wanted.options = ece->peer.options;
+	ret = verbs_error(ibv_set_ece(qp, &wanted));
+	return ret == -EOPNOTSUPP ? 0 : ret;
+}
+
+/* Leaves @qp in INIT. */
+static int answer_ece(int conn, struct ibv_qp *qp, struct cmf_message *reply)
+{
+	struct ece ece;
+	int ret = get_ece(conn, qp, &ece);
+
+	if (ret)
+		return ret;
+	if (!ece.peer.vendor_id)
+		return qp->state == IBV_QPS_RESET ? cmf_init_qp(conn, qp) : 0;
+
+	ret = adopt_ece(qp, &ece) ?: cmf_init_qp(conn, qp) ?:
+	      verbs_error(ibv_query_ece(qp, &ece.local));
+	/* Clients insist on their own vendor. */
+	reply->ece_vendor = ece.peer.vendor_id;
+	reply->ece_options = ece.local.options;
+	return ret;
+}
+
+static int settle_ece(int conn, struct ibv_qp *qp)
+{
+	struct ece ece;
+	int ret = get_ece(conn, qp, &ece);
+
+	if (ret || !ece.local.vendor_id)
+		return ret;
+	if (ece.peer.vendor_id && ece.peer.vendor_id != ece.local.vendor_id)
+		return -EPROTO;
+	return adopt_ece(qp, &ece);
+}
+
 static int get_datagram_route(int conn, struct cmf_route *route)
 {
 	int ret = cmf_query(conn, route, NULL);
@@ -105,12 +175,13 @@ static int init_datagram_qp(struct ibv_qp *qp, const struct cmf_route *route)
 		.attr.qkey = DATAGRAM_QKEY,
 		.mask = IBV_QP_STATE | IBV_QP_PORT | IBV_QP_PKEY_INDEX | IBV_QP_QKEY,
 	};
-	int index = ibv_get_pkey_index(qp->context, route->port_num, htobe16(route->pkey));
+	int index = ibv_get_pkey_index(qp->context, route->port_num,
+				       htobe16(route->pkey | FULL_MEMBER));
 
-	/* This port's membership of the partition may differ from the client's. */
+	/* Whatever the client's membership: only a full member can talk to all others. */
 	if (index < 0)
 		index = ibv_get_pkey_index(qp->context, route->port_num,
-					   htobe16(route->pkey ^ 0x8000));
+					   htobe16(route->pkey & ~FULL_MEMBER));
 	if (index < 0)
 		return -EADDRNOTAVAIL;
 	init.attr.pkey_index = index;
@@ -142,10 +213,7 @@ static int prepare_connected_qp(int conn, struct ibv_qp *qp, struct cmf_message 
 		return ret == -EOPNOTSUPP ? -EPROTOTYPE : ret;
 	if (qp->qp_type != requested_type(&to))
 		return -EPROTOTYPE;
-	if (qp->state == IBV_QPS_RESET)
-		ret = cmf_init_qp(conn, qp);
-	if (!ret)
-		ret = make_ready(qp, &to);
+	ret = answer_ece(conn, qp, reply) ?: make_ready(qp, &to);
 
 	reply->responder_resources = to.rtr.attr.max_dest_rd_atomic;
 	reply->initiator_depth = to.rts.attr.max_rd_atomic;
@@ -222,7 +290,8 @@ int cmf_init_qp(int conn, struct ibv_qp *qp)
  * @data: the private data that the peer's filters see, or NULL
  * @len: its length, at most CMF_REQUEST_SIZE less cmf_data_offset()
  *
- * Asks for the most retries, and for one RDMA read at a time in each direction.
+ * Asks for the most retries, and for one RDMA read at a time in each direction, and
+ * offers the queue pair's options for enhanced connection establishment (ECE).
  * For other limits, use cmf_init_qp() and cmf_connect().
  *
  * Return: 0 or a negative errno: -EPROTOTYPE for another type of queue pair.
@@ -240,11 +309,17 @@ int cmf_connect_qp(int conn, struct ibv_qp *qp, const void *data, size_t len)
 		.srq = !!qp->srq,
 	};
 	int ret = set_message_data(&request, data, len);
+	struct ece ece;
 
 	if (qp->qp_type != IBV_QPT_RC && qp->qp_type != IBV_QPT_UC &&
 	    qp->qp_type != IBV_QPT_XRC_SEND)
 		return -EPROTOTYPE;
-	if (!ret && qp->state == IBV_QPS_RESET)
+	ret = ret ?: get_ece(conn, qp, &ece);
+	if (ret)
+		return ret;
+	request.ece_vendor = ece.local.vendor_id;
+	request.ece_options = ece.local.options;
+	if (qp->state == IBV_QPS_RESET)
 		ret = cmf_init_qp(conn, qp);
 	return ret ? ret : cmf_connect(conn, &request);
 }
@@ -257,7 +332,9 @@ int cmf_connect_qp(int conn, struct ibv_qp *qp, const void *data, size_t len)
  * @data: private data for the reply, or NULL
  * @len: its length, at most CMF_REPLY_SIZE; CMF_DATAGRAM_REPLY_SIZE for datagrams
  *
- * Grants the read depths that the client asks for, as far as the device allows.
+ * Grants the read depths and ECE options that the client asks for, as far as the device
+ * allows. A datagram queue pair uses a full membership of the partition if the port has one.
+ *
  * After a failure the request is still unanswered: refuse it with cmf_reject().
  *
  * Return: 0 or a negative errno: -EPROTOTYPE if the client wants another type of
@@ -285,7 +362,7 @@ int cmf_accept_qp(int conn, struct ibv_qp *qp, const void *data, size_t len)
  * @conn: an outgoing connection that has reported CMF_EVENT_REPLY
  * @qp: the queue pair that the request named
  *
- * Return: 0 or a negative errno.
+ * Return: 0 or a negative errno: -EPROTO if the reply has another vendor's ECE options.
  */
 int cmf_confirm_qp(int conn, struct ibv_qp *qp)
 {
@@ -293,7 +370,7 @@ int cmf_confirm_qp(int conn, struct ibv_qp *qp)
 	int ret;
 
 	/* Only the reply settles the access flags, so INIT comes again. */
-	ret = cmf_init_qp(conn, qp);
+	ret = settle_ece(conn, qp) ?: cmf_init_qp(conn, qp);
 	if (!ret)
 		ret = get_transitions(conn, &to);
 	if (!ret)
