@@ -71,8 +71,8 @@ static void append_header(struct filter_text *to, const struct cmf_filter *filte
 			       filter->mask[i]);
 }
 
-const char *filter_options(const struct cmf_filter *filter, const struct cmf_place *place,
-			   uint64_t service_id)
+const char *describe_filter(const struct cmf_filter *filter, const struct cmf_place *place,
+			    uint64_t service_id)
 {
 	static struct filter_text words;
 	char field[CMF_FIELD_SIZE];
@@ -99,7 +99,7 @@ const char *filter_options(const struct cmf_filter *filter, const struct cmf_pla
 void put_filter(const struct cmf_filter *filter, const struct cmf_place *place,
 		uint64_t service_id)
 {
-	put_string("filter", filter_options(filter, place, service_id));
+	put_string("filter", describe_filter(filter, place, service_id));
 }
 
 void put_service(uint64_t service_id)

@@ -6,9 +6,8 @@
 #include <cmfilter.h>
 
 /* The options that make the filter, or "catch-all" */
-const char *filter_options(const struct cmf_filter *filter, const struct cmf_place *place,
-			   uint64_t service_id);
-#define describe_filter(filter, id) filter_options(filter, &(struct cmf_place){}, id)
+const char *describe_filter(const struct cmf_filter *filter, const struct cmf_place *place,
+			    uint64_t service_id);
 
 /* Values for the current object of output.h */
 void put_service(uint64_t service_id);

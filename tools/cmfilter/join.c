@@ -31,7 +31,7 @@ static void __noreturn fail_overlap(int module, const struct cmf_listen_args *ar
 
 	if (cmf_list_members(module, args->service_id, &cursor, &other, 1) == 1 &&
 	    other.member == args->member)
-		filter = filter_options(&other.filter, &other.place, args->service_id);
+		filter = describe_filter(&other.filter, &other.place, args->service_id);
 	fail("cannot %s %s: %s has %s, which one request could match too; %s", action,
 	     describe_service(args->service_id), describe_process(args->pid), filter,
 	     "add its fields to this filter, or make the two differ in a byte that both match");

@@ -10,7 +10,7 @@ test_data_message_and_events() {
 	assert_contains "$stdout" $'\n''echo message="hello there"'
 	finish db
 	assert_match "$(<db.log)" "^listening port=$PORT .* filter=\"--match 0:str=db\"
-request id=1 peer=$VM_ADDR:[0-9]+ local=$VM_ADDR:$PORT device=rxe0 data=6462 text=\"db\"
+request id=1 peer=$VM_ADDR:[0-9]+ local=$VM_ADDR:$PORT device=$VM_DEVICE data=6462 text=\"db\"
 established id=1
 disconnected id=1$"
 }
@@ -38,8 +38,8 @@ test_the_last_byte_and_the_longest_message() {
 test_addresses_route() {
 	listener second --addr "$VM_ADDR2"
 	listener six --addr ::
-	listener source --addr "$VM_ADDR" --from "$VM_ADDR2/24" --dev rxe0
-	assert_contains "$(<source.log)" "--from ${VM_ADDR2%.*}.0/24 --addr $VM_ADDR --dev rxe0"
+	listener source --addr "$VM_ADDR" --from "$VM_ADDR2/24" --dev "$VM_DEVICE"
+	assert_contains "$(<source.log)" "--from ${VM_ADDR2%.*}.0/24 --addr $VM_ADDR --dev $VM_DEVICE"
 	reaches source --from "$VM_ADDR2"
 	VM_ADDR=$VM_ADDR2 reaches second
 	VM_ADDR=[$VM_ADDR6] reaches six
@@ -194,7 +194,7 @@ test_datagrams() {
 
 test_an_unreachable_host() {
 	fails 1 "see 'ip route'" cmfilter connect 203.0.113.1 --port "$PORT"
-	fails 1 "'rdma link' lists them, such as rxe0" cmfilter listen --port "$PORT" --dev d0
+	fails 1 "'rdma link' lists them, such as $VM_DEVICE" cmfilter listen --port "$PORT" --dev "$VM_NETDEV"
 }
 
 tap_main

@@ -1,13 +1,14 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 # One link-local address on two links: a scope keeps them apart, as it does for rdma_cm.
+# vm: fabric=roce
 # shellcheck source=tools/selftests/support/cli.sh
 . "${0%/*}/../support/cli.sh"
 
 ADDRESS=fe80::77
 
 has_gids() {
-	(($(grep -sl '^fe80:.*:0077$' /sys/class/infiniband/rxe0/ports/1/gids/* | wc -l) == 2))
+	(($(grep -sl '^fe80:.*:0077$' /sys/class/infiniband/"$VM_DEVICE"/ports/1/gids/* | wc -l) == 2))
 }
 
 setup() {

@@ -6,7 +6,7 @@
 
 teardown() {
 	[[ -e /sys/module/ib_cm_filter ]] || modprobe ib_cm_filter
-	[[ -e /sys/class/infiniband/rxe0 ]] || vm_rxe_add
+	vm_device_restore
 }
 
 test_without_the_module() {
@@ -87,7 +87,7 @@ test_list() {
 	assert_status 0 cmfilter
 	assert_match "$stdout" "^service port=$PORT .* arrived=2 taken=1
   refused no_match=1
-  device name=rxe0 index=[0-9]+
+  device name=$VM_DEVICE index=[0-9]+
  +MEMBER ROLE .* FILTER
  +[0-9]+ listener +${pid[rank]} cmfilter +root +0 +9 +1 +1 +0 --match 0:str=job --match 4:be32=17
 service job=5 "
@@ -95,7 +95,7 @@ service job=5 "
 
 	assert_status 0 cmfilter list --port "$PORT" --json
 	assert_json "$stdout" '.[0].services | length == 1 and (.[0] |
-		.refused == {no_match: 1} and .devices[0].name == "rxe0" and
+		.refused == {no_match: 1} and .devices[0].name == env.VM_DEVICE and
 		.members[0].pid == '"${pid[rank]}"' and
 		(.refusals | length == 1 and .[0].cause == "no_match" and .[0].data == "1b5b" and
 			(.[0].peer | startswith(env.VM_ADDR))))'

@@ -183,11 +183,14 @@ TEST(connect_tells_when_the_server_leaves_without_an_echo)
 
 TEST(connect_sets_the_type_of_service)
 {
-	int listener = listen_to_all(SERVICE);
-	struct command client = start("exec cmfilter connect $VM_ADDR --job " JOB " --tos 0x68");
-	int conn = take(listener), mask;
+	int listener = listen_to_all(SERVICE), conn, mask;
 	struct ibv_qp_attr attr;
+	struct command client;
 
+	if (on_infiniband())
+		test_skip("the subnet manager chooses the traffic class");
+	client = start("exec cmfilter connect $VM_ADDR --job " JOB " --tos 0x68");
+	conn = take(listener);
 	ck_assert_int_eq(cmf_qp_attr(conn, IBV_QPS_RTR, &attr, &mask), 0);
 	ck_assert_uint_eq(attr.ah_attr.grh.traffic_class, 0x68);
 	reject_request(conn);
@@ -202,6 +205,8 @@ TEST(connect_sets_the_type_of_service_of_datagrams)
 	struct queue_pair *pair;
 	struct ibv_wc received;
 
+	if (on_infiniband())
+		test_skip("the subnet manager chooses the traffic class");
 	start("exec cmfilter connect $VM_ADDR6 --port 7471 --udp --tos 104 --message hi");
 	conn = take(listener);
 	pair = queue_pair_for(conn, IBV_QPT_UD);

@@ -61,8 +61,8 @@ teardown() {
 		kill -KILL "$job_pid" 2>/dev/null
 	done
 	if [[ -d /sys/class/net/jobs0 ]]; then
-		rdma link delete rxe_jobs
-		ip link delete jobs0
+		rdma link delete jobs
+		[[ $VM_FABRIC == ib ]] || ip link delete jobs0
 	fi
 	if [[ -d $PROBES ]]; then
 		echo 0 >"$PROBES/events/job/enable"
@@ -104,8 +104,12 @@ test_same_ranks_never_cross() {
 
 test_ib_cm_holds_one_listen_for_each_job_and_device() {
 	trace_listens
-	ip link add jobs0 up type dummy
-	rdma link add rxe_jobs type rxe netdev jobs0
+	if [[ $VM_FABRIC == ib ]]; then
+		subnet plug jobs jobs0
+	else
+		ip link add jobs0 up type dummy
+		rdma link add jobs type rxe netdev jobs0
+	fi
 
 	close_gate
 	start_job 801 2 "${GATE[@]}"
