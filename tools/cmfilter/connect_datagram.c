@@ -17,38 +17,38 @@
 #define SIDR_REJECT		2
 #define SIDR_NO_QP		3
 
-/* Returns 0 with an event for the caller to acknowledge, or an error. */
-static int next_event(const struct client *client, struct rdma_cm_id *id,
-		      struct rdma_cm_event **event)
+/* Returns the event that follows a call, for the caller to acknowledge; or NULL, with errno. */
+static struct rdma_cm_event *await(const struct client *client, struct rdma_cm_id *id, int failed)
 {
 	struct pollfd wait = { .fd = id->channel->fd, .events = POLLIN };
+	struct rdma_cm_event *event;
 	int ret;
 
+	if (failed)
+		return NULL;
 	do {
 		ret = poll(&wait, 1, time_until(client->deadline_ms));
 	} while (ret < 0 && errno == EINTR);
 	if (!ret)
-		return -ETIMEDOUT;
-	if (ret < 0 || rdma_get_cm_event(id->channel, event))
-		return verbs_errno();
+		errno = ETIMEDOUT;
+	if (ret <= 0 || rdma_get_cm_event(id->channel, &event))
+		return NULL;
 
-	if ((*event)->event == RDMA_CM_EVENT_DEVICE_REMOVAL)
+	if (event->event == RDMA_CM_EVENT_DEVICE_REMOVAL)
 		client_fail(client, "the RDMA device was removed");
-	ret = (*event)->status;
+	ret = event->status;
 	if (ret >= 0)
-		return 0;
-	rdma_ack_cm_event(*event);
-	return ret;
+		return event;
+	rdma_ack_cm_event(event);
+	errno = -ret;
+	return NULL;
 }
 
 static int finish_step(const struct client *client, struct rdma_cm_id *id, int failed)
 {
-	struct rdma_cm_event *event = NULL;
-	int ret = failed ? verbs_errno() : next_event(client, id, &event);
+	struct rdma_cm_event *event = await(client, id, failed);
 
-	if (!ret)
-		rdma_ack_cm_event(event);
-	return ret;
+	return event ? rdma_ack_cm_event(event) : verbs_errno();
 }
 
 static int resolve(struct client *client, struct rdma_cm_id *id)
@@ -88,23 +88,25 @@ static unsigned int as_reason(int status)
 	}
 }
 
-static int ask(struct client *client, struct rdma_cm_id *id, struct rdma_cm_event **answer)
+/* Returns an answer that accepts; or NULL, with errno. */
+static struct rdma_cm_event *ask(struct client *client, struct rdma_cm_id *id)
 {
 	struct cmf_message *message = &client->rejection.message;
 	struct rdma_conn_param request = {
 		.private_data = request_data(client->options),
 		.private_data_len = client->options->data_len,
 	};
-	int ret = rdma_connect(id, &request) ? verbs_errno() : next_event(client, id, answer);
+	struct rdma_cm_event *answer = await(client, id, rdma_connect(id, &request));
 
-	if (ret || (*answer)->event == RDMA_CM_EVENT_ESTABLISHED)
-		return ret;
-	client->rejection.reason = as_reason((*answer)->status);
-	message->data_len = MIN((*answer)->param.ud.private_data_len, sizeof(message->data));
+	if (!answer || answer->event == RDMA_CM_EVENT_ESTABLISHED)
+		return answer;
+	client->rejection.reason = as_reason(answer->status);
+	message->data_len = MIN(answer->param.ud.private_data_len, sizeof(message->data));
 	if (message->data_len)
-		memcpy(message->data, (*answer)->param.ud.private_data, message->data_len);
-	rdma_ack_cm_event(*answer);
-	return ERROR_REJECTED;
+		memcpy(message->data, answer->param.ud.private_data, message->data_len);
+	rdma_ack_cm_event(answer);
+	errno = -ERROR_REJECTED;
+	return NULL;
 }
 
 static void check_message_fits(const struct client *client, const struct rdma_cm_id *id)
@@ -139,7 +141,7 @@ static void exchange(struct client *client, struct rdma_cm_id *id, struct rdma_u
 int connect_datagram(struct client *client)
 {
 	static struct rdma_event_channel *channel;
-	struct rdma_cm_event *answer = NULL;
+	struct rdma_cm_event *answer;
 	struct rdma_ud_param *server;
 	struct rdma_cm_id *id;
 	int ret;
@@ -152,8 +154,10 @@ int connect_datagram(struct client *client)
 		return -ENODEV;
 	if (rdma_create_id(channel, &id, NULL, RDMA_PS_UDP))
 		return verbs_errno();
-	ret = resolve(client, id) ?: ask(client, id, &answer);
-	if (ret) {
+	ret = resolve(client, id);
+	answer = ret ? NULL : ask(client, id);
+	if (!answer) {
+		ret = ret ?: verbs_errno();
 		rdma_destroy_id(id);
 		return ret;
 	}

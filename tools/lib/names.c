@@ -2,7 +2,12 @@
 /* Names for the numbers in events and listings. */
 #include "internal.h"
 
-#define CAUSE_ENTRY(cause, text) [cause] = (text),
+struct cause_name {
+	unsigned int cause;
+	const char *text;
+};
+
+#define CAUSE_NAME(cause, text) { cause, text },
 
 static const char *look_up(const char *const *names, size_t count, unsigned int number)
 {
@@ -89,7 +94,10 @@ const char *cmf_reason_name(unsigned int reason)
  */
 const char *cmf_cause_name(unsigned int cause)
 {
-	static const char *const names[] = { CMF_CAUSE_NAMES(CAUSE_ENTRY, "_") };
+	static const struct cause_name names[] = { CMF_CAUSE_NAMES(CAUSE_NAME, "_") };
 
-	return look_up(names, ARRAY_SIZE(names), cause);
+	for (size_t i = 0; i < ARRAY_SIZE(names); i++)
+		if (names[i].cause == cause)
+			return names[i].text;
+	return "unknown";
 }

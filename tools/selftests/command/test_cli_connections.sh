@@ -49,11 +49,12 @@ test_addresses_route() {
 test_a_mapped_address_is_its_ipv4_address() {
 	local udp
 
-	for udp in '' --udp; do
-		listener "mapped$udp" --addr "::ffff:$VM_ADDR" --from "[::FFFF:$VM_ADDR2]/128" $udp
+	for udp in '' udp; do
+		listener "mapped$udp" --addr "::ffff:$VM_ADDR" \
+			--from "[::FFFF:$VM_ADDR2]/128" ${udp:+--udp}
 		assert_contains "$(<"mapped$udp.log")" "--from $VM_ADDR2 --addr $VM_ADDR\""
-		reaches "mapped$udp" --from "$VM_ADDR2" $udp
-		VM_ADDR=::ffff:$VM_ADDR reaches "mapped$udp" --from "::ffff:$VM_ADDR2" $udp
+		reaches "mapped$udp" --from "$VM_ADDR2" ${udp:+--udp}
+		VM_ADDR=::ffff:$VM_ADDR reaches "mapped$udp" --from "::ffff:$VM_ADDR2" ${udp:+--udp}
 	done
 	assert_status 0 cmfilter explain --port "$PORT" --addr "::ffff:$VM_ADDR" --from "$VM_ADDR2"
 	fails 1 "the same filter" cmfilter listen --port "$PORT" --addr "$VM_ADDR" --from "$VM_ADDR2"
@@ -76,12 +77,12 @@ answers() {
 test_each_address_of_a_name_is_tried() {
 	local udp both="$VM_ADDR6 $VM_ADDR"
 
-	for udp in '' --udp; do
+	for udp in '' udp; do
 		# Whichever family the resolver puts first, one of these needs the second.
-		listener "four$udp" --addr 0.0.0.0 --match 0:u8=4 $udp
-		listener "six$udp" --addr :: --match 0:u8=6 $udp
-		answers "four$udp" "$both" --data 0:u8=4 $udp
-		answers "six$udp" "$both" --data 0:u8=6 --retry $udp
+		listener "four$udp" --addr 0.0.0.0 --match 0:u8=4 ${udp:+--udp}
+		listener "six$udp" --addr :: --match 0:u8=6 ${udp:+--udp}
+		answers "four$udp" "$both" --data 0:u8=4 ${udp:+--udp}
+		answers "six$udp" "$both" --data 0:u8=6 --retry ${udp:+--udp}
 	done
 	answers four "$both" --data 0:u8=4 --from "$VM_ADDR2"
 	answers six "$both" --data 0:u8=6 --from ::
@@ -194,7 +195,8 @@ test_datagrams() {
 
 test_an_unreachable_host() {
 	fails 1 "see 'ip route'" cmfilter connect 203.0.113.1 --port "$PORT"
-	fails 1 "'rdma link' lists them, such as $VM_DEVICE" cmfilter listen --port "$PORT" --dev "$VM_NETDEV"
+	fails 1 "'rdma link' lists them, such as $VM_DEVICE" \
+		cmfilter listen --port "$PORT" --dev "$VM_NETDEV"
 }
 
 tap_main

@@ -8,7 +8,9 @@
 ADDRESS=fe80::77
 
 has_gids() {
-	(($(grep -sl '^fe80:.*:0077$' /sys/class/infiniband/"$VM_DEVICE"/ports/1/gids/* | wc -l) == 2))
+	local port=/sys/class/infiniband/$VM_DEVICE/ports/1
+
+	(($(grep -sl '^fe80:.*:0077$' "$port"/gids/* | wc -l) == 2))
 }
 
 setup() {

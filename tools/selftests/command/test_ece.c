@@ -29,12 +29,10 @@ int ibv_query_ece(struct ibv_qp *qp, struct ibv_ece *ece)
 
 int ibv_set_ece(struct ibv_qp *qp, struct ibv_ece *ece)
 {
-	if (!side->device.vendor_id)
-		return EOPNOTSUPP;
-	ck_assert_uint_eq(ece->vendor_id, side->device.vendor_id);
+	ck_assert(!side->device.vendor_id || ece->vendor_id == side->device.vendor_id);
 	ck_assert(qp->state == IBV_QPS_RESET || qp->state == IBV_QPS_INIT);
 	side->wanted = ece->options & side->device.options;
-	return 0;
+	return side->device.vendor_id ? 0 : EOPNOTSUPP;
 }
 
 static struct side new_side(struct ibv_ece device)

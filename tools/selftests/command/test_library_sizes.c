@@ -8,7 +8,7 @@
 
 #include "support/selftest.h"
 
-#define FIRST(function) ((typeof(&(function)))dlvsym(RTLD_DEFAULT, #function, "LIBCMFILTER_1.0"))
+#define FIRST(function) ((typeof(function) *)dlvsym(RTLD_DEFAULT, #function, "LIBCMFILTER_1.0"))
 
 static void *before_a_hole(size_t size)
 {
