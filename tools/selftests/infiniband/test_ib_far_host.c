@@ -1,0 +1,99 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+/*
+ * Another host, which dies or moves.
+ *
+ * vm: fabric=ib
+ */
+#include <sched.h>
+
+#include "controls.h"
+#include "limits/callers.h"
+#include "limits/meters.h"
+#include "support/selftest.h"
+
+#define CONNECTIONS	200
+#define FAR_LID		(FIRST_LID + 1)
+#define FAR_ADDRESS	"192.0.2.2"
+
+static void add_far_host(void)
+{
+	run_shell("subnet host far " FAR_ADDRESS "/24");
+}
+
+static void clear_subnet(void)
+{
+	struct rxe_device device = first_device();
+
+	restore_guest();
+	run_shell("subnet clear");
+	replug_device(&device);
+}
+
+TEST_FIXTURE(add_far_host, clear_subnet)
+
+static int listen_on_host(const char *namespace, uint64_t service)
+{
+	int here = open("/proc/self/ns/net", O_RDONLY), far = open(namespace, O_RDONLY);
+	int listener;
+
+	ck_assert_int_eq(setns(far, CLONE_NEWNET), 0);
+	listener = listen_to_all(service);
+	ck_assert_int_eq(setns(here, CLONE_NEWNET), 0);
+	return listener;
+}
+
+static void outlive_far_host(void)
+{
+	uint64_t far_service = unique_job_service(), service = unique_port_service();
+	int listener = listen_on_host("/run/netns/far", far_service);
+	int conns[CONNECTIONS];
+
+	for (int i = 0; i < CONNECTIONS; i++) {
+		conns[i] = connect_with(resolve_args(far_service, FAR_ADDRESS), 0);
+		establish(take(listener), conns[i]);
+	}
+	set_control("far/1/link", 0);
+	for (int i = 0; i < CONNECTIONS; i++)
+		close(conns[i]);
+
+	/* A stock client, and then our own. Each wait is shorter than a disconnect's retries. */
+	assert_serves_rank(listen_to_all(service), service, 0);
+	link_at(STAGE_DISCONNECTED);
+}
+
+/* Newer kernels let a port have 128 unanswered messages. Older ones pace only if told to. */
+TEST_FULL(closed_connections_leave_room_for_new_ones, 2, 240)
+{
+	if (_i)
+		set_module_parameter("max_disconnecting", 64);
+	/* Its exit lets the far host's namespace go. */
+	in_child()
+		outlive_far_host();
+}
+
+static void find_far_host_again(void)
+{
+	struct cmf_resolve_args args = resolve_args(unique_job_service(), FAR_ADDRESS);
+	int wrong = listen_to_all(args.service_id);
+	int conn;
+
+	args.flags = CMF_CONN_RETRY;
+	conn = resolve_with(args);
+
+	/* ib_cm knows the GIDs of all namespaces, so the far adapter has to go altogether. */
+	run_shell("ip netns exec far rdma link delete far");
+	set_control("vib0/1/lid", FAR_LID);
+	send_request(conn, NULL, 0);
+	wait_until(read_number("/sys/class/infiniband/vib0/ports/1/cm_rx_msgs/rej"));
+	ck_assert_int_eq(poll_now(wrong), 0);
+
+	set_control("vib0/1/lid", FIRST_LID);
+	run_shell("subnet host back " FAR_ADDRESS "/24");
+	establish(take(listen_on_host("/run/netns/back", args.service_id)), conn);
+}
+
+TEST(a_retry_survives_a_lid_that_has_become_another_hosts)
+{
+	in_child()
+		find_far_host_again();
+}
