@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 /*
- * Another host, which dies or moves.
+ * Another host, which dies, moves or lies.
  *
  * vm: fabric=ib
  */
@@ -9,6 +9,7 @@
 #include "controls.h"
 #include "limits/callers.h"
 #include "limits/meters.h"
+#include "limits/raw_peer.h"
 #include "support/selftest.h"
 
 #define CONNECTIONS	200
@@ -96,4 +97,32 @@ TEST(a_retry_survives_a_lid_that_has_become_another_hosts)
 {
 	in_child()
 		find_far_host_again();
+}
+
+/* ib_cm then reports the other adapter's port, whose number this one need not have. */
+TEST(a_request_that_claims_another_adapters_gid_is_refused)
+{
+	struct raw_peer peer = raw_peer_local();
+	uint64_t service = unique_job_service();
+	struct raw_request request = raw_request(&peer, service, 0);
+	struct ibv_context *other;
+	int listener;
+
+	set_control("ports", 2);
+	run_shell("subnet plug vib1 ib1");
+	listener = listen_to_all(service);
+	raw_flood(&peer, &request, 1);
+	reject_request(take(listener));
+
+	ck_assert_int_eq(cmf_open_device(device_index("vib1"), &other), 0);
+	for (int port = 1; port <= 2; port++) {
+		union ibv_gid gid;
+
+		ck_assert_int_eq(ibv_query_gid(other, port, 0, &gid), 0);
+		memcpy(&peer.destination_gid, &gid, sizeof(gid));
+		raw_flood(&peer, &request, 1);
+		wait_for_refused(service, CMF_CAUSE_BAD_HEADER, port);
+	}
+	ck_assert_int_eq(poll_now(listener), 0);
+	ibv_close_device(other);
 }
