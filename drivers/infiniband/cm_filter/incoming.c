@@ -178,6 +178,9 @@ static int refuse(struct ib_cm_id *id, const struct ib_cm_event *event, enum cmf
 	case CMF_CAUSE_BAD_HEADER:
 		cmf_cm_id_refuse(id, datagram, IB_CM_REJ_CONSUMER_DEFINED);
 		break;
+	case CMF_CAUSE_WRONG_GID:
+		cmf_cm_id_refuse(id, datagram, IB_CM_REJ_INVALID_GID);
+		break;
 	default:
 		cmf_cm_id_refuse(id, datagram, IB_CM_REJ_INVALID_SERVICE_ID);
 		break;

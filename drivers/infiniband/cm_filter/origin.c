@@ -323,11 +323,11 @@ enum cmf_cause cmf_check_origin(struct cmf_conn *conn, struct cmf_key *key, stru
 				const struct ib_gid_attr *sgid_attr, const struct net *net)
 {
 	if (!rdma_is_port_valid(ib, conn->route.port_num))
-		return CMF_CAUSE_BAD_HEADER;
+		return CMF_CAUSE_WRONG_GID;
 	if (rdma_protocol_roce(ib, conn->route.port_num))
 		return check_roce(conn, key, sgid_attr, net);
 	if (has_path(conn) && !names_own_gid(conn, ib))
-		return CMF_CAUSE_BAD_HEADER;
+		return CMF_CAUSE_WRONG_GID;
 	if (cmf_service_id_is_port(conn->route.service_id))
 		return check_infiniband_port(conn, key, ib, net);
 	return check_partition(conn, key, ib, net);

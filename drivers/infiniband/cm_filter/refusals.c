@@ -16,8 +16,8 @@ void cmf_refusals_add(struct cmf_refusals *log, enum cmf_cause cause, const stru
 
 	trace_cmf_refuse(conn, cause);
 	refusal->device = conn->route.device;
-	/* Another namespace's traffic is not for this service's users to see. */
-	if (cause == CMF_CAUSE_NAMESPACE)
+	/* What is meant for another namespace or adapter is not for this service's users. */
+	if (cause == CMF_CAUSE_NAMESPACE || cause == CMF_CAUSE_WRONG_GID)
 		return;
 	refusal->peer = conn->route.peer;
 	memcpy(refusal->peer_gid, conn->route.peer_gid, sizeof(refusal->peer_gid));

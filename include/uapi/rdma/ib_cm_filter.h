@@ -544,6 +544,7 @@ struct cmf_qp_attr_args {
  * @CMF_CAUSE_WITHDRAWN: the client gave up while it was queued
  * @CMF_CAUSE_DUPLICATE: it was a copy of one that had been taken
  * @CMF_CAUSE_DEVICE_REMOVED: its device went while it was queued
+ * @CMF_CAUSE_WRONG_GID: on InfiniBand, it was meant for another adapter
  * @CMF_CAUSE_MAX: room for causes
  */
 enum cmf_cause {
@@ -561,6 +562,7 @@ enum cmf_cause {
 	CMF_CAUSE_WITHDRAWN,
 	CMF_CAUSE_DUPLICATE,
 	CMF_CAUSE_DEVICE_REMOVED,
+	CMF_CAUSE_WRONG_GID,
 	CMF_CAUSE_MAX = 24,
 };
 
@@ -579,7 +581,8 @@ enum cmf_cause {
 	name(CMF_CAUSE_REJECTED, "rejected")				\
 	name(CMF_CAUSE_WITHDRAWN, "withdrawn")				\
 	name(CMF_CAUSE_DUPLICATE, "duplicate")				\
-	name(CMF_CAUSE_DEVICE_REMOVED, "device" gap "removed")
+	name(CMF_CAUSE_DEVICE_REMOVED, "device" gap "removed")		\
+	name(CMF_CAUSE_WRONG_GID, "wrong" gap "gid")
 
 /**
  * struct cmf_list_args - the CMF_IOC_LIST family, on any endpoint
@@ -700,7 +703,8 @@ struct cmf_member_info {
  * @data: the bytes that filters saw
  * @reserved: 0
  *
- * Only @time_ns, @cause and @device are set for CMF_CAUSE_NAMESPACE.
+ * Only @time_ns, @cause and @device are set for CMF_CAUSE_NAMESPACE and
+ * CMF_CAUSE_WRONG_GID.
  */
 struct cmf_refusal {
 	__aligned_u64 time_ns;

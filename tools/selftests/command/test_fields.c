@@ -351,7 +351,7 @@ TEST(every_event_and_cause_has_a_name)
 {
 	for (unsigned int type = CMF_EVENT_RESOLVED; type <= CMF_EVENT_ADDRESS_CHANGED; type++)
 		ck_assert_str_ne(cmf_event_name(type), "unknown");
-	for (unsigned int cause = CMF_CAUSE_NO_MATCH; cause <= CMF_CAUSE_DEVICE_REMOVED; cause++)
+	for (unsigned int cause = CMF_CAUSE_NO_MATCH; cause <= CMF_CAUSE_WRONG_GID; cause++)
 		ck_assert_str_ne(cmf_cause_name(cause), "unknown");
 	ck_assert_str_eq(cmf_reason_name(CMF_REASON_NO_LISTENER), "no listener");
 	ck_assert_str_eq(cmf_reason_name(UINT16_MAX), "unknown");

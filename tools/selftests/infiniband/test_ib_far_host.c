@@ -14,6 +14,7 @@
 
 #define CONNECTIONS	200
 #define FAR_LID		(FIRST_LID + 1)
+#define NEW_FAR_LID	0x40
 #define FAR_ADDRESS	"192.0.2.2"
 
 static void add_far_host(void)
@@ -72,7 +73,7 @@ TEST_FULL(closed_connections_leave_room_for_new_ones, 2, 240)
 		outlive_far_host();
 }
 
-static void find_far_host_again(void)
+static void find_far_host_again(bool gid_stays_known)
 {
 	struct cmf_resolve_args args = resolve_args(unique_job_service(), FAR_ADDRESS);
 	int wrong = listen_to_all(args.service_id);
@@ -81,22 +82,32 @@ static void find_far_host_again(void)
 	args.flags = CMF_CONN_RETRY;
 	conn = resolve_with(args);
 
-	/* ib_cm knows the GIDs of all namespaces, so the far adapter has to go altogether. */
-	run_shell("ip netns exec far rdma link delete far");
+	/* ib_cm knows the GIDs of all namespaces. It rejects an unknown one, and we the rest. */
+	if (gid_stays_known)
+		set_control("far/1/link", 0);
+	else
+		run_shell("ip netns exec far rdma link delete far");
 	set_control("vib0/1/lid", FAR_LID);
+	set_control("path_queries", 0);
 	send_request(conn, NULL, 0);
 	wait_until(read_number("/sys/class/infiniband/vib0/ports/1/cm_rx_msgs/rej"));
+	wait_until(get_control("path_queries"));
 	ck_assert_int_eq(poll_now(wrong), 0);
 
 	set_control("vib0/1/lid", FIRST_LID);
-	run_shell("subnet host back " FAR_ADDRESS "/24");
-	establish(take(listen_on_host("/run/netns/back", args.service_id)), conn);
+	if (!gid_stays_known)
+		run_shell("ip netns delete far && subnet host far");
+	set_control("far/1/lid", NEW_FAR_LID);
+	set_control("far/1/link", 1);
+	if (!gid_stays_known)
+		run_shell("ip netns exec far subnet up ib0 " FAR_ADDRESS "/24");
+	establish(take(listen_on_host("/run/netns/far", args.service_id)), conn);
 }
 
-TEST(a_retry_survives_a_lid_that_has_become_another_hosts)
+TEST_FULL(a_retry_survives_a_lid_that_has_become_another_hosts, 2, 120)
 {
 	in_child()
-		find_far_host_again();
+		find_far_host_again(_i);
 }
 
 /* ib_cm then reports the other adapter's port, whose number this one need not have. */
@@ -121,7 +132,7 @@ TEST(a_request_that_claims_another_adapters_gid_is_refused)
 		ck_assert_int_eq(ibv_query_gid(other, port, 0, &gid), 0);
 		memcpy(&peer.destination_gid, &gid, sizeof(gid));
 		raw_flood(&peer, &request, 1);
-		wait_for_refused(service, CMF_CAUSE_BAD_HEADER, port);
+		wait_for_refused(service, CMF_CAUSE_WRONG_GID, port);
 	}
 	ck_assert_int_eq(poll_now(listener), 0);
 	ibv_close_device(other);

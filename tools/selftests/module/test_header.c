@@ -186,7 +186,7 @@ TEST(another_adapters_gid_is_refused)
 	other = plug_device();
 	target.peer.destination_gid = raw_peer_open(other.name, other.address,
 						    other.address).source_gid;
-	expect_refused(&target, &target.correct, CMF_CAUSE_BAD_HEADER, "another adapter's GID");
+	expect_refused(&target, &target.correct, CMF_CAUSE_WRONG_GID, "another adapter's GID");
 }
 
 /* rdma_cm ignores these bits too. They must not reach the addresses that a taker sees. */
