@@ -14,8 +14,7 @@
 /* Enough for all 16 sends of a DREQ at the intervals of a stock RoCE peer. */
 #define DISCONNECT_SECONDS	120
 
-/* Waiting in a line that stands still: past one repeat of a lost DREQ, unless ours is out too. */
-#define UNSENT_PATIENCE		(8 * HZ)
+/* A connection whose DREQ is out already does not wait long in a line that stands still. */
 #define SENT_PATIENCE		HZ
 
 #define MIN_BACKOFF_MS		16U
@@ -138,7 +137,7 @@ static void port_admitted(struct cmf_ticket *ticket)
 /* A closed connection may repeat its DREQ only with a place. Without, it sends just one. */
 static void conn_pace_disconnect(struct cmf_conn *conn)
 {
-	unsigned long patience = conn->state == CMF_CONN_ESTABLISHED ? UNSENT_PATIENCE :
+	unsigned long patience = conn->state == CMF_CONN_ESTABLISHED ? CMF_PACER_LONGEST_WAIT :
 								       SENT_PATIENCE;
 	unsigned int places = cmf_max_disconnecting();
 	int ret;

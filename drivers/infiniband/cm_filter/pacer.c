@@ -4,7 +4,6 @@
  * answer occupies its port's CM for over a minute, and every program's requests queue behind.
  */
 #include <linux/errno.h>
-#include <linux/jiffies.h>
 
 #include "compat.h"
 #include "pacer.h"
@@ -26,7 +25,8 @@ static void admit(struct cmf_pacer *pacer, struct cmf_ticket *ticket)
 
 /*
  * Returns 0 once @ticket has one of the @places, and -EAGAIN while it should wait. If none has
- * come free for as long as @patience, the peers are gone, and it returns -EBUSY.
+ * come free for as long as @patience, the peers are gone, and it returns -EBUSY. So it does
+ * after CMF_PACER_LONGEST_WAIT in a line that moves too slowly.
  */
 int cmf_pacer_enter(struct cmf_pacer *pacer, struct cmf_ticket *ticket, unsigned int places,
 		    unsigned long patience)
@@ -37,12 +37,14 @@ int cmf_pacer_enter(struct cmf_pacer *pacer, struct cmf_ticket *ticket, unsigned
 	pacer->places = places;
 	if (ticket->state == CMF_TICKET_UNUSED) {
 		ticket->state = CMF_TICKET_WAITING;
+		ticket->joined = jiffies;
 		list_add_tail(&ticket->node, &pacer->line);
 	}
 	if (ticket->state == CMF_TICKET_WAITING && pacer->taken < places)
 		admit(pacer, ticket);
 	if (ticket->state == CMF_TICKET_WAITING)
-		ret = jiffies - pacer->last_admitted < patience ? -EAGAIN : -EBUSY;
+		ret = jiffies - pacer->last_admitted < patience &&
+		      jiffies - ticket->joined < CMF_PACER_LONGEST_WAIT ? -EAGAIN : -EBUSY;
 	spin_unlock(&pacer->lock);
 	return ret;
 }

@@ -2,8 +2,12 @@
 #ifndef CMF_PACER_H
 #define CMF_PACER_H
 
+#include <linux/jiffies.h>
 #include <linux/list.h>
 #include <linux/spinlock.h>
+
+/* Past one repeat of a lost DREQ. A peer that lives should hear of a close by then. */
+#define CMF_PACER_LONGEST_WAIT (8 * HZ)
 
 struct cmf_pacer {
 	spinlock_t lock;
@@ -16,6 +20,7 @@ struct cmf_pacer {
 /* Zeroed at first. Under the pacer's lock. */
 struct cmf_ticket {
 	enum { CMF_TICKET_UNUSED, CMF_TICKET_WAITING, CMF_TICKET_ADMITTED } state;
+	unsigned long joined;
 	struct list_head node;
 };
 

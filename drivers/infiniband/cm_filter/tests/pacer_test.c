@@ -66,9 +66,20 @@ static void a_line_that_stands_still_is_given_up(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, enter(world, last), -EAGAIN);
 }
 
+static void a_line_that_creeps_is_given_up(struct kunit *test)
+{
+	struct world *world = test->priv;
+	struct cmf_ticket *last = &world->tickets[TICKETS - 1];
+
+	cmf_pacer_leave(&world->pacer, &world->tickets[0], note_admitted);
+	last->joined -= CMF_PACER_LONGEST_WAIT;
+	KUNIT_EXPECT_EQ(test, enter(world, last), -EBUSY);
+}
+
 static struct kunit_case pacer_cases[] = {
 	KUNIT_CASE(a_free_place_goes_to_the_first_in_line),
 	KUNIT_CASE(a_line_that_stands_still_is_given_up),
+	KUNIT_CASE(a_line_that_creeps_is_given_up),
 	{}
 };
 
