@@ -261,6 +261,9 @@ static int destroy_qp(struct ib_qp *ib, struct ib_udata *udata)
 		discard_requests(qp);
 	}
 	cancel_delayed_work_sync(&qp->retry);
+	/* ib_free_cq() stops its polling before it destroys the queue, so no handler may follow. */
+	flush_work(&to_vib(cq, ib->send_cq)->interrupt);
+	flush_work(&to_vib(cq, ib->recv_cq)->interrupt);
 	return 0;
 }
 

@@ -10,6 +10,8 @@
 static DEFINE_XARRAY(devices);
 /* By key. Its lock protects them, and keeps what is found in @devices from being freed. */
 static DEFINE_XARRAY_ALLOC1(names);
+/* Parked requests keep their device's key, so a freed one must not come round soon. */
+static u32 next_key;
 
 static struct cmf_device_name *name_waiting_for(const struct cmf_device *device)
 {
@@ -42,7 +44,7 @@ static struct cmf_device_name *name_by_text(const struct net *net, const char *t
 		if (name_by_index(net, name->index) == name)
 			return name;
 		if (name->net == net && name->users > name->present)
-			absent = name;
+			absent = absent ?: name;
 	}
 	return absent;
 }
@@ -94,7 +96,7 @@ static int device_give_name(struct cmf_device *device)
 	if (!name)
 		return -ENOMEM;
 	name->users = 1;
-	if (xa_alloc(&names, &name->key, name, xa_limit_31b, GFP_KERNEL)) {
+	if (xa_alloc_cyclic(&names, &name->key, name, xa_limit_31b, &next_key, GFP_KERNEL) < 0) {
 		kfree(name);
 		return -ENOMEM;
 	}

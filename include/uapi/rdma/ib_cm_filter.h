@@ -174,7 +174,8 @@ enum cmf_filter_flags {
  * with struct cmf_ip_header. All zeroes is the catch-all.
  *
  * A filter stays with its device when that is renamed. When the device is removed, the
- * filter passes to the next one that has its name.
+ * filter passes to the next one that has its name, unless that one gets the name by a
+ * rename and has filters of its own by then.
  */
 struct cmf_filter {
 	__u32 flags;
