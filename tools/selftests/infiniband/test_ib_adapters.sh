@@ -105,7 +105,8 @@ test_another_port_of_the_same_adapter_will_do() {
 
 test_the_host_gets_no_request_that_is_meant_for_a_container() {
 	rping_server a 0.0.0.0 7000
-	stock_is_rejected client 10.8.0.1 7000
+	run rping_client client 10.8.0.1 7000
+	assert_contains "$stderr" RDMA_CM_EVENT_REJECTED
 
 	listener port
 	is_rejected client 10.8.0.1 --port "$PORT"
@@ -115,10 +116,9 @@ test_the_host_gets_no_request_that_is_meant_for_a_container() {
 	answers job client "$VM_ADDR" --job 7
 }
 
-test_a_container_gets_no_request_that_is_meant_for_the_host() {
-	start_on container port listen --port "$PORT" --reply port
-	answers port client 10.8.0.1 --port "$PORT"
-	is_rejected client "$VM_ADDR" --port "$PORT"
+test_a_container_cannot_listen_on_a_shared_adapter() {
+	assert_status 1 on container cmfilter listen --port "$PORT"
+	assert_contains "$stderr" "no RDMA device serves it"
 }
 
 # The client finds the server's GID in a table, as it would without IP.

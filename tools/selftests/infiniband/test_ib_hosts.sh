@@ -103,7 +103,7 @@ test_a_holder_keeps_requests_for_a_late_listener() {
 }
 
 has_listeners() {
-	[[ $(on b cmfilter list | grep -c '^ *listener ') == "$1" ]]
+	[[ $(on b cmfilter list | grep -c ' listener ') == "$1" ]]
 }
 
 test_unmodified_servers_share_a_port() {
@@ -139,7 +139,7 @@ test_the_job_example_broadcasts_over_ipv4() {
 }
 
 test_the_job_example_runs_in_a_partition_over_ipv6() {
-	run_job 831 fd01:: --ring
+	run_job 831 fd01:: --ring --no-broadcast
 }
 
 subnet_main add_host_b add_host_c add_partitions

@@ -42,13 +42,13 @@ configure_opensm() {
 # In a session of its own, so that it outlives a case.
 start_opensm() {
 	OSM_CACHE_DIR=$OPENSM OSM_TMP_DIR=$OPENSM setsid --fork opensm --guid "$HOST_A" \
-		--pidfile "$OPENSM/pid" --log_file "$OPENSM/log" --timeout 5000 \
+		--log_file "$OPENSM/log" --timeout 5000 \
 		--Pconfig "$OPENSM/partitions" --qos --qos_policy_file "$OPENSM/qos" \
 		&>"$OPENSM/output"
 }
 
 opensm_has_ended() {
-	[[ ! -e /proc/$(<"$OPENSM/pid")/exe ]]
+	! pgrep --exact --runstates R,S,D opensm
 }
 
 bring_up() {
@@ -123,7 +123,7 @@ test_connections_and_requests_outlast_its_restart() {
 	wait_for_line steady.log '^echo: hello'
 	on b ip neighbour replace "$VM_ADDR" dev ib0 lladdr "$(</sys/class/net/ib0/address)"
 
-	kill -KILL "$(<"$OPENSM/pid")"
+	pkill -KILL --exact opensm
 	wait_for opensm_has_ended
 	control path_queries 0
 	spawn_on b client cmfilter connect "$VM_ADDR" --job 5 --message hello --timeout 120
