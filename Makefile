@@ -3,7 +3,7 @@
 # Each directory under tools/ describes itself in a build.mk, with the macros
 # of tools/macros.mk. A comment that starts with "##" is a line of "make help".
 
-VERSION := 0.1.0
+VERSION := 0.2.0
 O ?= build
 BUILD := $(patsubst $(CURDIR)/%,%,$(abspath $(O)))
 
