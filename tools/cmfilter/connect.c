@@ -27,7 +27,8 @@ static const struct syntax syntax = {
 		"  --data FIELD       put this field in the private data; may be repeated\n"
 		"  --message TEXT     once connected, send this and print what comes back\n"
 		"  --timeout TIME     give up after this, such as 500ms (default 90s)\n"
-		"  --retry            while nobody listens, try again until the timeout\n"
+		"  --retry            while no path leads there or nobody listens, try again\n"
+		"                     until the timeout\n"
 		"  --from IP          connect from this local address\n"
 		"  --tos N            the IP type of service, 0 to 255: four times a DSCP\n"
 		HELP_COMMON HELP_SERVICE HELP_FIELD,
@@ -61,6 +62,13 @@ static void prepare(struct client *client, const struct options *options,
 		 describe_service(options->listen.service_id), cmf_format_address(host, text));
 }
 
+/* rdma_cm and the first module pass on what ib_sa makes of a refused query. */
+static bool found_no_path(const struct client *client, int error)
+{
+	return !client->has_path &&
+	       (error == -EHOSTUNREACH || error == -EINVAL || error == -EAGAIN);
+}
+
 static const char *failure_text(const struct client *client, int error)
 {
 	if (!has_devices())
@@ -72,11 +80,10 @@ static const char *failure_text(const struct client *client, int error)
 	if (client->has_path && error == -ETIMEDOUT)
 		return "timed out; check that the host is up, or raise --timeout";
 	if (client->has_path && error == -EHOSTUNREACH)
-		return "its MAC address changed before it replied; --retry follows that";
+		return "its MAC address changed before it replied; try again";
 	if (error == -ETIMEDOUT)
 		return "timed out looking for a path; check the host, and any subnet manager";
-	/* rdma_cm and the first module pass on what ib_sa makes of a refused query. */
-	if (!client->has_path && (error == -EHOSTUNREACH || error == -EINVAL || error == -EAGAIN))
+	if (found_no_path(client, error))
 		return "no path leads there; see 'ip route', and any subnet manager's partitions";
 	return error_text(error);
 }
@@ -85,6 +92,7 @@ static void report_failure(const struct candidate *candidate)
 {
 	const struct client *client = &candidate->client;
 	const struct cmf_event *event = &client->rejection;
+	char host[CMF_ADDRESS_SIZE];
 	const char *advice = "";
 
 	if (candidate->error != ERROR_REJECTED) {
@@ -94,6 +102,9 @@ static void report_failure(const struct candidate *candidate)
 	}
 	begin_event("rejected");
 	put_rejection(event->reason, event->message.data, event->message.data_len);
+	/* In text, the line on standard error names it. */
+	if (is_json())
+		put_string("peer", cmf_format_address(&client->host, host));
 	end_object();
 
 	if (event->reason == CMF_REASON_NO_LISTENER && client->options->given & OPT_RETRY)
@@ -104,14 +115,22 @@ static void report_failure(const struct candidate *candidate)
 		cmf_reason_name(event->reason), advice);
 }
 
+static bool may_pass(const struct client *client, int error)
+{
+	if (error == ERROR_REJECTED)
+		return client->rejection.reason == CMF_REASON_NO_LISTENER;
+	return error == -ETIMEDOUT || error == -EHOSTUNREACH || found_no_path(client, error);
+}
+
 /* Ends the program once a server has answered, whether yes or no. */
 static void attempt(struct candidate *candidate, int time_ms)
 {
 	struct client *client = &candidate->client;
 	const struct options *options = client->options;
-	bool cut_short;
+	bool had_path = client->has_path, cut_short;
 	int ret;
 
+	client->has_path = false;
 	client->deadline_ms = deadline_after(time_ms);
 	ret = is_datagram_service(options->listen.service_id) ? connect_datagram(client) :
 								connect_reliable(client);
@@ -122,20 +141,19 @@ static void attempt(struct candidate *candidate, int time_ms)
 	cut_short = ret == -ETIMEDOUT && time_until(client->deadline_ms) < RETRY_PAUSE_MS;
 	if (!cut_short || !candidate->error)
 		candidate->error = ret;
+	else
+		client->has_path = had_path;
 	if (ret == ERROR_REJECTED && client->rejection.reason == CMF_REASON_CONSUMER) {
 		report_failure(candidate);
 		exit(EXIT_FAILURE);
 	}
-	if (options->given & OPT_RETRY)
-		candidate->given_up = ret == ERROR_REJECTED ?
-			client->rejection.reason != CMF_REASON_NO_LISTENER : ret != -ETIMEDOUT;
-	else
-		candidate->given_up = !cut_short;
+	candidate->given_up = options->given & OPT_RETRY ? !may_pass(client, ret) : !cut_short;
 }
 
 /* Each address gets an equal share of the time that is left, so a silent one hides no other. */
 static void try_each(struct candidate *candidates, int count, int64_t deadline_ms)
 {
+	bool retries = candidates->client.options->given & OPT_RETRY;
 	int hopeful = count;
 
 	for (;;) {
@@ -145,7 +163,9 @@ static void try_each(struct candidate *candidates, int count, int64_t deadline_m
 			if (candidates[i].given_up)
 				continue;
 			candidates[i].client.is_last = hopeful == 1;
-			attempt(&candidates[i], time_until(deadline_ms) / untried--);
+			attempt(&candidates[i],
+				time_until(deadline_ms) / (retries ? hopeful : untried));
+			untried--;
 			hopeful -= candidates[i].given_up;
 		}
 		if (!hopeful || time_until(deadline_ms) < 2 * RETRY_PAUSE_MS)

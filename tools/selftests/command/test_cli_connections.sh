@@ -100,6 +100,27 @@ test_a_silent_address_hides_no_other() {
 	assert_contains "$(cmfilter list)" withdrawn=1
 }
 
+has_refused() {
+	[[ $(cmfilter list) == *no_match=* ]]
+}
+
+test_nor_does_it_hide_one_that_is_tried_again() {
+	local silent late
+
+	# Whichever the resolver puts first, the silent one is once the last.
+	for silent in "$VM_ADDR6" "$VM_ADDR"; do
+		late=$([[ $silent == "$VM_ADDR" ]] && echo "$VM_ADDR6" || echo "$VM_ADDR")
+		start holder hold --port "$PORT" --addr "$silent"
+		spawn client with_name "$VM_ADDR6 $VM_ADDR" \
+			cmfilter connect server --port "$PORT" --retry --timeout 16s
+		wait_for has_refused
+		listener late --addr "$late"
+		finish client
+		stop late
+		stop holder
+	done
+}
+
 test_a_servers_refusal_is_final() {
 	listener busy --reject
 	fails 1 "reason 28" with_name "$VM_ADDR6 $VM_ADDR" cmfilter connect server --port "$PORT"
@@ -130,6 +151,7 @@ test_rejections() {
 	fails 1 "reason 8, no listener; 'cmfilter explain'" \
 		cmfilter connect "$VM_ADDR" --port "$PORT" --json
 	assert_contains "$stdout" '{"event":"rejected","reason":8,'
+	assert_json "$stdout" ".[0].peer == \"$VM_ADDR\""
 	stop busy INT
 	assert_eq "$status" 0
 }
