@@ -95,16 +95,20 @@ static int supervise(pid_t child, int signals)
 /* A module of version 1 does not say, but cuts the time all the same. */
 static uint32_t longest_hold_ms(const struct cmf_listen_args *held)
 {
+	uint32_t longest_ms = CMF_MAX_HOLD_MS;
 	char text[sizeof("86400\n")];
 	FILE *parameter;
 
 	if (held->abi_version)
 		return held->max_hold_ms;
 	parameter = fopen(DEADLINE_PARAMETER, "re");
-	if (!parameter || !fgets(text, sizeof(text), parameter))
-		fail("cannot read " DEADLINE_PARAMETER ": %s", strerror(errno));
+	/* A container may hide it, and holding works there all the same. */
+	if (!parameter)
+		return CMF_MAX_HOLD_MS;
+	if (fgets(text, sizeof(text), parameter))
+		longest_ms = MIN(strtoul(text, NULL, 10) * 1000, longest_ms);
 	fclose(parameter);
-	return MIN(strtoul(text, NULL, 10) * 1000, CMF_MAX_HOLD_MS);
+	return longest_ms;
 }
 
 /* Returns how long a request may wait. */

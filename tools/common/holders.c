@@ -90,17 +90,31 @@ void warn_about_unheld_servers(int fd, const struct cmf_listen_args *wide)
 		struct cmf_address address;
 
 		if (is_bound(member, &narrow, &address) && find_holder(fd, &narrow) < 0)
-			warning("%s has a narrower filter than this; to hold for it, add %s",
+			warning("%s has a narrower filter, and needs a holder with %s",
 				describe_process(member->pid), address_option(&address, option));
 	}
 }
 
-void warn_about_wide_holder(int fd, const struct cmf_listen_args *wide,
-			    const struct cmf_listen_args *server, const char *option)
+void warn_about_wide_holder(int fd, const struct cmf_listen_args *server)
 {
-	pid_t holder = find_holder(fd, wide);
+	struct members all = { .fd = fd, .service_id = server->service_id };
+	struct cmf_cursor cursor = { .position = server->member };
+	const struct cmf_member_info *member;
+	char option[ADDRESS_OPTION_SIZE];
+	struct cmf_member_info own;
 
-	if (holder >= 0 && find_holder(fd, server) < 0)
-		warning("%s holds a wider filter than this server's; to hold for it, add %s",
-			describe_process(holder), option);
+	if (cmf_list_members(fd, server->service_id, &cursor, &own, 1) != 1 ||
+	    find_holder(fd, server) >= 0)
+		return;
+
+	while ((member = next_member(&all))) {
+		struct cmf_listen_args held = { .filter = member->filter, .place = member->place };
+		struct cmf_address address;
+
+		if (member->flags & CMF_MEMBER_HOLDER && is_bound(&own, &held, &address)) {
+			warning("%s holds a wider filter; this server needs a holder with %s",
+				describe_process(member->pid), address_option(&address, option));
+			return;
+		}
+	}
 }

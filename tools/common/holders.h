@@ -15,7 +15,7 @@ const char *address_option(const struct cmf_address *address, char text[ADDRESS_
 
 /* @fd is any descriptor of the module. @wide lacks the server's address. */
 void warn_about_unheld_servers(int fd, const struct cmf_listen_args *wide);
-void warn_about_wide_holder(int fd, const struct cmf_listen_args *wide,
-			    const struct cmf_listen_args *server, const char *option);
+/* @server is what cmf_listen() has just filled in. */
+void warn_about_wide_holder(int fd, const struct cmf_listen_args *server);
 
 #endif

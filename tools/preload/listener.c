@@ -186,7 +186,7 @@ int listener_open(const struct rule *rule, struct listener *listener, int *fd)
 		return listen_error(ret);
 	}
 	if (added)
-		warn_about_wide_holder(ret, &wide, &args, added);
+		warn_about_wide_holder(ret, &args);
 	listener->abi_version = args.abi_version;
 	*fd = ret;
 	return 0;

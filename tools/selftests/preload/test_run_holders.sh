@@ -37,10 +37,10 @@ restart_with_advice() {
 	read -ra advice <<<"$3"
 	hold early "${@:4}"
 	server old "$1" "${@:4}"
-	wait_for_line old.log "^cmfilter: process ${pid[early]} .* add $3\$"
+	wait_for_line old.log "^cmfilter: process ${pid[early]} .* a holder with $3\$"
 	stop early
 	assert_status 0 cmfilter hold --port "$PORT" "${@:4}" -- true
-	assert_match "$stderr" "^cmfilter: process ${pid[old]} .* add $3\$"
+	assert_match "$stderr" "^cmfilter: process ${pid[old]} .* a holder with $3\$"
 
 	hold holder "${@:4}" "${advice[@]}"
 	spawn other cmfilter listen --port "$PORT" "${@:4}"
@@ -75,6 +75,12 @@ test_server_of_both_families_needs_no_advice() {
 	refute grep cmfilter: early.log server.log late.log
 }
 
+test_a_holder_of_a_whole_family_is_too_wide_for_one_address() {
+	hold family --addr 0.0.0.0/0
+	server server "$VM_ADDR"
+	wait_for_line server.log "process ${pid[family]} .* a holder with --addr $VM_ADDR\$"
+}
+
 test_overlap_says_what_to_add() {
 	local options
 
@@ -82,7 +88,7 @@ test_overlap_says_what_to_add() {
 	for options in "--dev $VM_DEVICE" "--from $VM_ADDR2"; do
 		# shellcheck disable=SC2086 # two words
 		assert_status 1 cmfilter hold --port "$PORT" $options -- true
-		assert_match "$stderr" "--addr $VM_ADDR.*add"
+		assert_match "$stderr" "a holder with --addr $VM_ADDR"
 		# shellcheck disable=SC2086
 		assert cmfilter hold --port "$PORT" $options --addr "$VM_ADDR" -- true
 	done
