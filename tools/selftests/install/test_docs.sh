@@ -118,7 +118,7 @@ test_make_targets_exist() {
 	assert_contains "$targets" install
 	for target in $targets; do
 		[[ $target == @(sudo|make) ]] ||
-			assert grep -qE "^$target:" "$CMF_SRC"/{Makefile,tools/*/*.mk}
+			assert grep -qE "^$target:" "$CMF_SRC"/{Makefile,tools/{*,*/*}/*.mk}
 	done
 }
 

@@ -7,7 +7,7 @@
 . "${0%/*}/../support/job.sh"
 
 teardown() {
-	! mountpoint -q /etc/hosts || umount /etc/hosts
+	[[ ! /etc/hosts -ef hosts ]] || umount /etc/hosts
 }
 
 test_all_to_all_under_slurm() {

@@ -113,7 +113,8 @@ TEST(list)
 	int fd = listen_to_all(service);
 
 	assert_refused(fd, CMF_IOC_LIST_MEMBERS, args, count, 0, EINVAL);
-	assert_refused(fd, CMF_IOC_LIST_MEMBERS, args, record_size, sizeof(member) - 1, EINVAL);
+	assert_refused(fd, CMF_IOC_LIST_MEMBERS, args, record_size, CMF_MEMBER_INFO_SIZE_V1 - 1,
+		       EINVAL);
 	assert_refused(fd, CMF_IOC_LIST_MEMBERS, args, record_size, 4097, EINVAL);
 	assert_refused(fd, CMF_IOC_LIST_MEMBERS, args, records, 0, EFAULT);
 	for (unsigned int call = CMF_IOC_LIST_DEVICES; call <= CMF_IOC_LIST_REFUSALS; call++)

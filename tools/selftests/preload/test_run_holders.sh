@@ -88,7 +88,7 @@ test_overlap_says_what_to_add() {
 	for options in "--dev $VM_DEVICE" "--from $VM_ADDR2"; do
 		# shellcheck disable=SC2086 # two words
 		assert_status 1 cmfilter hold --port "$PORT" $options -- true
-		assert_match "$stderr" "a holder with --addr $VM_ADDR"
+		assert_match "$stderr" "--addr $VM_ADDR.*add"
 		# shellcheck disable=SC2086
 		assert cmfilter hold --port "$PORT" $options --addr "$VM_ADDR" -- true
 	done
