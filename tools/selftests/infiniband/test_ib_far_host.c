@@ -79,28 +79,29 @@ static void find_far_host_again(bool gid_stays_known)
 	int wrong = listen_to_all(args.service_id);
 	int conn;
 
+	run_shell("subnet plug vib1 ib1");
 	args.flags = CMF_CONN_RETRY;
 	conn = resolve_with(args);
 
 	/* ib_cm knows the GIDs of all namespaces. It rejects an unknown one, and we the rest. */
 	if (gid_stays_known)
-		set_control("far/1/link", 0);
+		set_control("far/1/lid", NEW_FAR_LID);
 	else
 		run_shell("ip netns exec far rdma link delete far");
-	set_control("vib0/1/lid", FAR_LID);
+	set_control("vib1/1/lid", FAR_LID);
 	set_control("path_queries", 0);
 	send_request(conn, NULL, 0);
 	wait_until(read_number("/sys/class/infiniband/vib0/ports/1/cm_rx_msgs/rej"));
 	wait_until(get_control("path_queries"));
 	ck_assert_int_eq(poll_now(wrong), 0);
 
-	set_control("vib0/1/lid", FIRST_LID);
-	if (!gid_stays_known)
-		run_shell("ip netns delete far && subnet host far");
-	set_control("far/1/lid", NEW_FAR_LID);
-	set_control("far/1/link", 1);
-	if (!gid_stays_known)
-		run_shell("ip netns exec far subnet up ib0 " FAR_ADDRESS "/24");
+	if (gid_stays_known) {
+		wait_for_refused(args.service_id, CMF_CAUSE_WRONG_GID, 1);
+	} else {
+		run_shell("rdma link delete vib1 && ip netns delete far");
+		add_far_host();
+		set_control("far/1/lid", NEW_FAR_LID);
+	}
 	establish(take(listen_on_host("/run/netns/far", args.service_id)), conn);
 }
 

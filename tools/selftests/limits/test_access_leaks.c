@@ -4,6 +4,7 @@
  * another user leave secrets in freed memory, and hands in structures full of junk.
  */
 #include "limits/callers.h"
+#include "limits/meters.h"
 #include "support/selftest.h"
 
 #define SECRET		0xa5
@@ -302,8 +303,12 @@ TEST(members_hold_nothing_else)
 
 	spoil(answer.member);
 	spoil(answer.pid);
+	spoil(answer.max_hold_ms);
+	spoil(answer.abi_version);
 	ck_assert_int_eq(try_ioctl(cmf_open(0), CMF_IOC_LISTEN, &answer), 0);
 	args.pid = getpid();
+	args.max_hold_ms = 1000 * read_number("/sys/module/ib_cm_filter/parameters/deadline");
+	args.abi_version = CMF_ABI_VERSION;
 	assert_same(answer, args);
 
 	list_first(CMF_IOC_LIST_MEMBERS, args.service_id, &member, sizeof(member));
