@@ -22,6 +22,8 @@ static struct ibv_path_record read_query(const struct nlmsghdr *query)
 	struct ibv_path_record path = {
 		.reversible_numpath = IBV_PATH_RECORD_REVERSIBLE,
 		.pkey = htobe16(0xffff),
+		/* As between subnets: within one, ib_cm ignores the inbound path. */
+		.flowlabel_hoplimit = htobe32(2),
 		.mtu = EXACTLY | IBV_MTU_1024,
 		.rate = EXACTLY | IBV_RATE_10_GBPS,
 		.packetlifetime = EXACTLY | PACKET_LIFE,

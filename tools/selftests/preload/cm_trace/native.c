@@ -32,11 +32,15 @@ static void send_native(bool ip_header)
 	const struct rdma_addr *found = &by_ip->route.addr;
 	struct rdma_conn_param *param = parameters("ab");
 	uint8_t data[IP_HEADER_SIZE + 2] = { 0, 4 << 4, 0x12, 0x34, [IP_HEADER_SIZE] = 'a', 'b' };
-	struct sockaddr_ib to = native_address();
+	struct sockaddr_ib from = { .sib_family = AF_IB }, to = native_address();
 
-	to.sib_pkey = found->addr.ibaddr.pkey;
+	/* Without a source, Linux takes the first adapter, even another namespace's. */
+	from.sib_pkey = found->addr.ibaddr.pkey;
+	memcpy(&from.sib_addr, &found->addr.ibaddr.sgid, sizeof(from.sib_addr));
+	to.sib_pkey = from.sib_pkey;
 	memcpy(&to.sib_addr, &found->addr.ibaddr.dgid, sizeof(to.sib_addr));
-	REQUIRE(!rdma_resolve_addr(id, NULL, (struct sockaddr *)&to, PATIENCE_MS));
+	REQUIRE(!rdma_resolve_addr(id, (struct sockaddr *)&from, (struct sockaddr *)&to,
+				   PATIENCE_MS));
 	expect(id->channel, RDMA_CM_EVENT_ADDR_RESOLVED);
 	REQUIRE(!rdma_resolve_route(id, PATIENCE_MS));
 	expect(id->channel, RDMA_CM_EVENT_ROUTE_RESOLVED);
