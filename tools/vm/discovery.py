@@ -26,7 +26,8 @@ class Needs:
 
     append: str = ""
     memory: str = Settings.memory
-    cpus: int = Settings.cpus
+    # 0 leaves it to the kernel's kind.
+    cpus: int = 0
     pair: bool = False
     overlay: bool = False
     no_module: bool = False

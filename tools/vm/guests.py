@@ -20,7 +20,9 @@ from kernel_log import ALL_STAGES, KernelLog
 
 KERNEL_ARGUMENTS = (
     "console=ttyS0,115200 console_msg_format=syslog loglevel=5 printk.devkmsg=on panic=-1 "
-    "oops=panic sysrq_always_enabled no_timer_check cryptomgr.notests dummy.numdummies=0"
+    "oops=panic sysrq_always_enabled no_timer_check cryptomgr.notests dummy.numdummies=0 "
+    # QEMU translates a program anew for each address at which it is loaded.
+    "norandmaps"
 )
 # QEMU's escape for a serial break, which makes the next letter a SysRq key.
 SYSRQ = b"\x01b"

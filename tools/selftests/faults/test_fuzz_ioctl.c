@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 /* Seeded random ioctls on a pool of descriptors. "make stress" runs them for longer. */
-// vm: timeout=600
+// vm: cpus=2 timeout=600
 #include <sys/prctl.h>
 
 #include "../stress/chance.h"

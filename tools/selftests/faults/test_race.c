@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 /* The race of tools/stress. "make stress" runs it for longer. */
-// vm: timeout=600
+// vm: cpus=2 timeout=600
 #include "../stress/chance.h"
 #include "../stress/race.h"
 #include "support/guest.h"

@@ -2,6 +2,8 @@
 /*
  * Removes a device while rdma_cm is finding routes through it. rdma_cm itself does not
  * survive every order of those steps. CMF_REMOVALS sets how often.
+ *
+ * vm: cpus=2
  */
 #include <stdatomic.h>
 #include <sys/mman.h>
