@@ -70,16 +70,25 @@ static void set_gid(uint8_t gid[16], const struct cmf_address *address)
 	memcpy(gid + 12, address->bytes, sizeof(struct in_addr));
 }
 
-/* Both ends are at guest_address(). Only the ports are taken from @actual. */
-static void check_route(const struct cmf_route *actual, uint64_t service)
+/* On InfiniBand, only a port's request names addresses. */
+static struct cmf_address address_in_request(uint64_t service)
+{
+	if (on_infiniband() && service >> 32 == CMF_SERVICE_JOB >> 32)
+		return (struct cmf_address) {};
+	return parse_address(guest_address());
+}
+
+/* Both ends are at @address. Only the ports are taken from @actual. */
+static void check_route(const struct cmf_route *actual, uint64_t service,
+			struct cmf_address address)
 {
 	struct cmf_route expected = {
 		.service_id = service,
 		.device = device_index(FIRST_DEVICE),
 		.port_num = 1,
 		.pkey = UINT16_MAX,
-		.local = parse_address(guest_address()),
-		.peer = parse_address(guest_address()),
+		.local = address,
+		.peer = address,
 	};
 	struct ibv_context *context;
 
@@ -89,7 +98,8 @@ static void check_route(const struct cmf_route *actual, uint64_t service)
 	expected.local.port = actual->local.port;
 	expected.peer.port = actual->peer.port;
 	set_gid(expected.local_gid, &expected.local);
-	set_gid(expected.peer_gid, &expected.peer);
+	if (!on_infiniband() || service >> 16 != CMF_SERVICE_UDP >> 16)
+		set_gid(expected.peer_gid, &expected.peer);
 	assert_same(*actual, expected);
 }
 
@@ -141,7 +151,7 @@ TEST(requests_and_events_hold_only_what_the_peer_sent)
 	check_event(outgoing, (struct cmf_event) { .type = CMF_EVENT_RESOLVED });
 	ck_assert_int_eq(cmf_connect(outgoing, &sent), 0);
 	incoming = take_over_junk(listener, &request);
-	check_route(&request.route, service);
+	check_route(&request.route, service, address_in_request(service));
 	expected = message_with(CMF_REQUEST_SIZE, &data, sizeof(data));
 	expected.qp_num = sent.qp_num;
 	expected.qp_type = sent.qp_type;
@@ -191,12 +201,12 @@ TEST(a_datagram_request_holds_only_what_the_peer_sent)
 
 	stock_connect_rank(service, RANK);
 	take_over_junk(listener, &request);
-	check_route(&request.route, service);
+	check_route(&request.route, service, address_in_request(service));
 	expected.qp_type = IBV_QPT_UD;
 	assert_same(request.message, expected);
 }
 
-static void check_query(int conn, uint64_t service)
+static void check_query(int conn, uint64_t service, struct cmf_address address)
 {
 	struct cmf_query_args args = { .size = sizeof(args) };
 	struct ibv_path_record path, expected = {};
@@ -204,7 +214,7 @@ static void check_query(int conn, uint64_t service)
 	spoil(args.route);
 	spoil(args.path);
 	ck_assert_int_eq(try_ioctl(conn, CMF_IOC_QUERY, &args), 0);
-	check_route(&args.route, service);
+	check_route(&args.route, service, address);
 	ck_assert_uint_eq(args.path.reserved, 0);
 
 	memcpy(&path, args.path.path_rec, sizeof(path));
@@ -230,6 +240,8 @@ static void clear_named_attributes(struct ib_uverbs_qp_attr *attr)
 		FIELD(IBV_QP_AV, ah_attr.grh.flow_label),
 		FIELD(IBV_QP_AV, ah_attr.grh.sgid_index),
 		FIELD(IBV_QP_AV, ah_attr.grh.hop_limit),
+		FIELD(IBV_QP_AV, ah_attr.dlid),
+		FIELD(IBV_QP_AV, ah_attr.src_path_bits),
 		FIELD(IBV_QP_AV, ah_attr.static_rate),
 		FIELD(IBV_QP_AV, ah_attr.is_global),
 		FIELD(IBV_QP_AV, ah_attr.port_num),
@@ -265,8 +277,8 @@ TEST(routes_and_queue_pair_attributes_hold_nothing_else)
 {
 	struct link link = link_at(STAGE_REPLIED);
 
-	check_query(link.incoming, link.service);
-	check_query(link.outgoing, link.service);
+	check_query(link.incoming, link.service, address_in_request(link.service));
+	check_query(link.outgoing, link.service, parse_address(guest_address()));
 	check_qp_attributes(link.incoming);
 	check_qp_attributes(link.outgoing);
 }
@@ -336,7 +348,7 @@ TEST(services_devices_and_refusals_hold_nothing_else)
 	struct cmf_refusal refusal, expected_refusal = {
 		.cause = CMF_CAUSE_NO_MATCH,
 		.device = expected_device.device,
-		.peer = parse_address(guest_address()),
+		.peer = address_in_request(id),
 	};
 
 	snprintf(expected_device.name, sizeof(expected_device.name), "%s", FIRST_DEVICE);
