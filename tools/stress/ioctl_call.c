@@ -37,7 +37,8 @@ static void fill_place(struct cmf_place *place, struct cmf_filter *filter)
 	if (one_in(2)) {
 		filter->flags = CMF_FILTER_DEVICE;
 		filter->device = 0;
-		strcpy(place->device_name, one_in(4) ? "absent" : first_device_name());
+		snprintf(place->device_name, sizeof(place->device_name), "%s",
+			 one_in(4) ? "absent" : first_device_name());
 	}
 }
 

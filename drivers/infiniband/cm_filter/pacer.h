@@ -10,14 +10,14 @@
 #define CMF_PACER_LONGEST_WAIT (8 * HZ)
 
 struct cmf_pacer {
-	spinlock_t lock;
+	spinlock_t lock; /* the rest, and its tickets */
 	unsigned int places;
 	unsigned int taken;
 	unsigned long last_admitted;
 	struct list_head line;
 };
 
-/* Zeroed at first. Under the pacer's lock. */
+/* Zeroed at first. */
 struct cmf_ticket {
 	enum { CMF_TICKET_UNUSED, CMF_TICKET_WAITING, CMF_TICKET_ADMITTED } state;
 	unsigned long joined;

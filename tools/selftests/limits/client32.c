@@ -100,7 +100,7 @@ static struct link connect_and_take(int listener, const char *host)
 	expect(link.incoming >= 0 && request.route.service_id == SERVICE);
 	expect(request.message.qp_num == qp_num && request.message.data[0] == TAG);
 	/* On InfiniBand, a job's request has no IP address. */
-	if (!strcmp(getenv("VM_FABRIC"), "ib"))
+	if (!strcmp(getenv("VM_FABRIC") ?: "", "ib"))
 		memset(&args.destination, 0, sizeof(args.destination));
 	expect(!memcmp(&request.route.local, &args.destination, sizeof(args.destination)));
 	return link;
@@ -163,7 +163,7 @@ static void inspect(int fd)
 	list_one(fd, CMF_IOC_LIST_SERVICES, &service, sizeof(service));
 	expect(service.arrived == 2 && service.refused[CMF_CAUSE_REJECTED] == 1);
 	list_one(fd, CMF_IOC_LIST_DEVICES, &device, sizeof(device));
-	expect(!strcmp(device.name, getenv("VM_DEVICE")));
+	expect(!strcmp(device.name, getenv("VM_DEVICE") ?: ""));
 	list_one(fd, CMF_IOC_LIST_MEMBERS, &member, sizeof(member));
 	expect(member.taken == 2 && member.filter.value[0] == TAG);
 	list_one(fd, CMF_IOC_LIST_REFUSALS, &refusal, sizeof(refusal));

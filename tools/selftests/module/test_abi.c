@@ -147,43 +147,43 @@ struct call {
 };
 
 #define AT(field)	offsetof(union arguments, field)
-#define SIZE(name, first) sizeof(struct cmf_##name), first
+#define SIZE(name)	sizeof(struct cmf_##name)
 #define LISTEN_RESERVED	{ AT(listen.flags), AT(listen.filter.flags), AT(listen.reserved), \
 			  AT(listen.place.reserved[0]), AT(listen.place.reserved[2]) }
 
 static const struct call calls[] = {
-	{ CMF_IOC_LISTEN, SIZE(listen_args, 232), BLANK, true, ready_to_listen,
+	{ CMF_IOC_LISTEN, SIZE(listen_args), 232, BLANK, true, ready_to_listen,
 	  LISTEN_RESERVED },
-	{ CMF_IOC_HOLD, SIZE(listen_args, 232), BLANK, true, ready_to_listen,
+	{ CMF_IOC_HOLD, SIZE(listen_args), 232, BLANK, true, ready_to_listen,
 	  LISTEN_RESERVED },
-	{ CMF_IOC_RESOLVE, SIZE(resolve_args, 72), BLANK, false, ready_to_resolve,
+	{ CMF_IOC_RESOLVE, SIZE(resolve_args), 72, BLANK, false, ready_to_resolve,
 	  { AT(resolve.flags), AT(resolve.reserved[0]), AT(resolve.reserved[2]) } },
-	{ CMF_IOC_TAKE, SIZE(request, 360), LISTENER, true, ready_to_take,
+	{ CMF_IOC_TAKE, SIZE(request), 360, LISTENER, true, ready_to_take,
 	  { AT(request.flags) } },
-	{ CMF_IOC_CONNECT, SIZE(send_args, 256), OUTGOING, false, ready_to_connect,
+	{ CMF_IOC_CONNECT, SIZE(send_args), 256, OUTGOING, false, ready_to_connect,
 	  { AT(send.reserved) } },
-	{ CMF_IOC_ACCEPT, SIZE(send_args, 256), INCOMING, false, ready_to_accept,
+	{ CMF_IOC_ACCEPT, SIZE(send_args), 256, INCOMING, false, ready_to_accept,
 	  { AT(send.reserved) } },
-	{ CMF_IOC_CONFIRM, SIZE(step_args, 8), OUTGOING, false, ready_to_confirm,
+	{ CMF_IOC_CONFIRM, SIZE(step_args), 8, OUTGOING, false, ready_to_confirm,
 	  { AT(step.reserved) } },
-	{ CMF_IOC_NOTIFY, SIZE(step_args, 8), CONNECTION, false, ready_to_notify,
+	{ CMF_IOC_NOTIFY, SIZE(step_args), 8, CONNECTION, false, ready_to_notify,
 	  { AT(step.reserved) } },
-	{ CMF_IOC_REJECT, SIZE(end_args, 232), CONNECTION, false, ready_to_reject,
+	{ CMF_IOC_REJECT, SIZE(end_args), 232, CONNECTION, false, ready_to_reject,
 	  { AT(end.reserved) } },
-	{ CMF_IOC_DISCONNECT, SIZE(end_args, 232), CONNECTION, false, ready_to_disconnect,
+	{ CMF_IOC_DISCONNECT, SIZE(end_args), 232, CONNECTION, false, ready_to_disconnect,
 	  { AT(end.reserved), AT(end.reason) } },
-	{ CMF_IOC_EVENT, SIZE(event, 264), CONNECTION, true, ready_with_event,
+	{ CMF_IOC_EVENT, SIZE(event), 264, CONNECTION, true, ready_with_event,
 	  { AT(event.reserved) } },
-	{ CMF_IOC_QUERY, SIZE(query_args, 184), CONNECTION, true, ready_to_query,
+	{ CMF_IOC_QUERY, SIZE(query_args), 184, CONNECTION, true, ready_to_query,
 	  { AT(query.reserved), AT(query.reserved2) } },
-	{ CMF_IOC_QP_ATTR, SIZE(qp_attr_args, 152), CONNECTION, true, ready_with_qp_attr,
+	{ CMF_IOC_QP_ATTR, SIZE(qp_attr_args), 152, CONNECTION, true, ready_with_qp_attr,
 	  { AT(qp_attr.qp_state) } },
-	{ CMF_IOC_LIST_SERVICES, SIZE(list_args, 40), ANY_KIND, true, ready_to_list_services,
+	{ CMF_IOC_LIST_SERVICES, SIZE(list_args), 40, ANY_KIND, true, ready_to_list_services,
 	  { AT(list.service_id) } },
-	{ CMF_IOC_LIST_DEVICES, SIZE(list_args, 40), ANY_KIND, true, ready_to_list, {} },
-	{ CMF_IOC_LIST_MEMBERS, SIZE(list_args, 40), ANY_KIND, true, ready_to_list, {} },
-	{ CMF_IOC_LIST_REFUSALS, SIZE(list_args, 40), ANY_KIND, true, ready_to_list, {} },
-	{ CMF_IOC_EXPLAIN, SIZE(explain_args, 368), ANY_KIND, true, ready_to_explain,
+	{ CMF_IOC_LIST_DEVICES, SIZE(list_args), 40, ANY_KIND, true, ready_to_list, {} },
+	{ CMF_IOC_LIST_MEMBERS, SIZE(list_args), 40, ANY_KIND, true, ready_to_list, {} },
+	{ CMF_IOC_LIST_REFUSALS, SIZE(list_args), 40, ANY_KIND, true, ready_to_list, {} },
+	{ CMF_IOC_EXPLAIN, SIZE(explain_args), 368, ANY_KIND, true, ready_to_explain,
 	  { AT(explain.reserved) } },
 };
 

@@ -351,7 +351,8 @@ TEST(filters_choose_by_interface)
 	int listeners[ARRAY_SIZE(devices)];
 
 	for (size_t i = 0; i < ARRAY_SIZE(devices); i++) {
-		expect_rejected(connect_on(&devices[i], args.service_id, 0), CMF_REASON_NO_LISTENER);
+		expect_rejected(connect_on(&devices[i], args.service_id, 0),
+				CMF_REASON_NO_LISTENER);
 		args.place.interface = if_nametoindex(devices[i].netdev);
 		listeners[i] = listen_with(args);
 	}

@@ -132,7 +132,7 @@ TEST_LOOP(each_wrong_field_is_refused_over_ipv4, 2)
 	if (on_infiniband())
 		expect_delivered(&target, &request);
 	else
-		expect_refused(&target, &request, CMF_CAUSE_BAD_HEADER, "the GID of another address");
+		expect_refused(&target, &request, CMF_CAUSE_BAD_HEADER, "another address's GID");
 	expect_delivered(&target, &target.correct);
 	assert_kernel_log_quiet(log);
 }
