@@ -1,6 +1,7 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 # --dev, and cmfilter listen while its device goes and comes.
+# vm: cpus=1
 # shellcheck source=tools/selftests/support/cli.sh
 . "${0%/*}/../support/cli.sh"
 

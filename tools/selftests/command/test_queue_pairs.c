@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+// vm: cpus=1
 /* Data flows over queue pairs that were set up from what the module reports. */
 #include <infiniband/sa.h>
 

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 /* Fails each allocation and each copy of a call in turn. "make stress" looks for leaks. */
-// vm: kernels=debug timeout=900
+// vm: cpus=1 kernels=debug timeout=900
 #include "../stress/sweep.h"
 #include "support/selftest.h"
 

@@ -1,6 +1,7 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 # The job example, once through.
+# vm: cpus=1
 # shellcheck source=tools/selftests/support/tap.sh
 . "${0%/*}/../support/tap.sh"
 # shellcheck source=tools/selftests/support/job.sh

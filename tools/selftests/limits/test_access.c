@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+// vm: cpus=1
 /*
  * Every rule about who may do what, against every kind of caller.
  */

@@ -3,7 +3,7 @@
  * The kernel memory behind a descriptor is charged to the cgroup that asked for it.
  * The sizes are those of one kernel.
  *
- * vm: kernels=debug
+ * vm: cpus=1 kernels=debug
  */
 #include <sys/stat.h>
 

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+// vm: cpus=1
 /*
  * Every byte that the module writes out is accounted for. Each case starts by having
  * another user leave secrets in freed memory, and hands in structures full of junk.

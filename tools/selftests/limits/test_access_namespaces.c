@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+// vm: cpus=1
 /*
  * Network namespaces in both of the RDMA subsystem's modes.
  */

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+// vm: cpus=1
 /* The backlog, the module's limit on waiting requests, and the deadline. */
 #include "support/selftest.h"
 

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+// vm: cpus=1
 /* The rules that every ioctl follows: sizes, reserved fields, pointers and turns. */
 #include <sys/mman.h>
 

@@ -1,5 +1,6 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+# vm: cpus=1
 # shellcheck source=tools/selftests/support/tap.sh
 . "${0%/*}/../support/tap.sh"
 

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+// vm: cpus=1
 /*
  * Requests whose IP header lies. test_header_no_ipv6.sh runs some of these again.
  * CMF_HEADERS and CMF_SEED choose the random ones.

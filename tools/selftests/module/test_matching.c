@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+// vm: cpus=1
 /* Which listener gets a request, and which filters may live together. */
 #include "support/selftest.h"
 

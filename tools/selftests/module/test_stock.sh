@@ -1,6 +1,7 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 # Programs that others wrote, as clients of cmfilter listen and as rival servers.
+# vm: cpus=1
 # shellcheck source=tools/selftests/support/cli.sh
 . "${0%/*}/../support/cli.sh"
 

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+// vm: cpus=1
 /* What an operator sees in /proc/PID/fdinfo and through the tracepoints. */
 #include <fnmatch.h>
 #include <inttypes.h>

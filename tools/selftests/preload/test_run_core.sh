@@ -1,6 +1,7 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 # The core of "cmfilter run", on more kernels than the rest: connections, migration, datagrams.
+# vm: cpus=1
 
 # shellcheck source=tools/selftests/support/run.sh
 . "${0%/*}/../support/run.sh"
