@@ -88,21 +88,25 @@ uninstall-module:
 		$(call unless_staged,depmod "$$(basename "$${file%/updates/*}")"); \
 	done
 
-# The Debian package has another DKMS_NAME, and so is not touched.
+# Earlier versions go too. The Debian package has another DKMS_NAME, and so is not touched.
 uninstall-dkms:
-	$(Q)if [ -d /var/lib/dkms/$(DKMS_NAME)/$(VERSION) ]; then \
-		$(call unless_staged,dkms remove $(DKMS_NAME)/$(VERSION) --all); \
-	fi
+	$(Q)set -e; for added in /var/lib/dkms/$(DKMS_NAME)/[0-9]*; do \
+		[ -d "$$added" ] || continue; \
+		$(call unless_staged,dkms remove "$(DKMS_NAME)/$${added##*/}" --all); \
+	done
+	$(Q)set -e; for file in '$(DESTDIR)/usr/src/$(DKMS_NAME)'-[0-9]*/dkms.conf; do \
+		[ ! -e "$$file" ] || rm -r "$${file%/*}"; \
+	done
 	$(Q)rm -rf '$(DESTDIR)$(DKMS_DIR)'
 
-INSTALLED_LIBRARIES = $(LIB_FILE) $(LIB_SONAME) libcmfilter.so $(PRELOAD_FILE) \
-	pkgconfig/libcmfilter.pc
+INSTALLED_LIBRARIES = $(LIB_SONAME) libcmfilter.so $(PRELOAD_FILE) pkgconfig/libcmfilter.pc
 INSTALLED_EXAMPLES = $(notdir $(wildcard tools/examples/*.[ch])) \
 	$(patsubst $(PACKAGING)/%.in,%,$(wildcard $(PACKAGING)/systemd/*.in))
 remove_files = rm -f $(foreach file,$(2),'$(DESTDIR)$(1)/$(file)')
 
 uninstall-tools:
 	$(Q)rm -f '$(DESTDIR)$(BINDIR)/cmfilter' '$(DESTDIR)$(COMPLETION)'
+	$(Q)rm -f '$(DESTDIR)$(LIBDIR)'/libcmfilter.so.[0-9]*.*.*
 	$(Q)$(call remove_files,$(LIBDIR),$(INSTALLED_LIBRARIES))
 	$(Q)$(call remove_files,$(INCLUDEDIR),cmfilter.h rdma/ib_cm_filter.h)
 	$(Q)$(call remove_files,$(MANDIR),$(MAN_PAGES))

@@ -24,10 +24,13 @@ test_uninstall_removes_what_was_installed_and_no_more() {
 	local settings=(DESTDIR="$PWD/the stage" PREFIX=/usr LIBDIR=/usr/lib64 K=default)
 
 	install -D /dev/null 'the stage/usr/include/rdma/rdma_cma.h'
+	# What an upgrade leaves of the last release
+	install -D /dev/null 'the stage/usr/lib64/libcmfilter.so.0.1.0'
+	install -D /dev/null 'the stage/usr/src/ib_cm_filter-0.1.0/dkms.conf'
 	project_make "${settings[@]}" KBUILD_QUIET=-s install install-dkms
 	files_in 'the stage' >files.log
 	assert has_line files.log '^lib/modules/[0-9][^/]*/updates/ib_cm_filter.ko$'
-	assert has_line files.log '^usr/src/ib_cm_filter-[0-9.]*/dkms.conf$'
+	assert has_line files.log '^usr/src/ib_cm_filter-[0-9.]*/dkms.conf$' 2
 	assert has_line files.log '^usr/lib64/libcmfilter.so.1$'
 	refute grep -rIl -e 'the stage' -e '@[A-Z_]*@' 'the stage'
 
