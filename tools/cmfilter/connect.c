@@ -16,6 +16,8 @@
 #include "output.h"
 #include "values.h"
 
+#define REASON_INVALID_GID 12
+
 /* Longer than a request stays parked by default, so that its rejection is seen. */
 #define DEFAULT_TIMEOUT_MS	90000
 #define RETRY_PAUSE_MS		250
@@ -27,8 +29,7 @@ static const struct syntax syntax = {
 		"  --data FIELD       put this field in the private data; may be repeated\n"
 		"  --message TEXT     once connected, send this and print what comes back\n"
 		"  --timeout TIME     give up after this, such as 500ms (default 90s)\n"
-		"  --retry            while no path leads there or nobody listens, try again\n"
-		"                     until the timeout\n"
+		"  --retry            while nobody answers or listens, try until the timeout\n"
 		"  --from IP          connect from this local address\n"
 		"  --tos N            the IP type of service, 0 to 255: four times a DSCP\n"
 		HELP_COMMON HELP_SERVICE HELP_FIELD,
@@ -115,10 +116,12 @@ static void report_failure(const struct candidate *candidate)
 		cmf_reason_name(event->reason), advice);
 }
 
+/* Another host may have got the LID of a stale path, and the next attempt asks anew. */
 static bool may_pass(const struct client *client, int error)
 {
 	if (error == ERROR_REJECTED)
-		return client->rejection.reason == CMF_REASON_NO_LISTENER;
+		return client->rejection.reason == CMF_REASON_NO_LISTENER ||
+		       client->rejection.reason == REASON_INVALID_GID;
 	return error == -ETIMEDOUT || error == -EHOSTUNREACH || found_no_path(client, error);
 }
 
