@@ -14,7 +14,8 @@ static struct rdma_link_ops link_ops = {
 
 static int __init vib_init(void)
 {
-	vib_workqueue = alloc_workqueue(KBUILD_MODNAME, WQ_UNBOUND | WQ_HIGHPRI, 0);
+	vib_workqueue = alloc_workqueue(KBUILD_MODNAME,
+					WQ_UNBOUND | WQ_HIGHPRI | WQ_MEM_RECLAIM, 0);
 	if (!vib_workqueue)
 		return -ENOMEM;
 
