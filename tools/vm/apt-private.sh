@@ -20,14 +20,14 @@ use_private_apt() {
 	mirror=$(unset APT_CONFIG && debian_mirror)
 	[[ $mirror ]] || die "apt knows no Debian mirror; run 'apt-get update'"
 
-	mkdir -p "$state"/{lists/partial,cache,empty}
+	mkdir -p "$state"/{lists/partial,cache,empty,new}
 	exec {lock}>"$state/lock"
 	flock "$lock"
 	for suite in "${@:2}"; do
 		echo "deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg]" \
 			"$mirror $suite main"
-	done >"$state/sources.list"
-	cat >"$state/apt.conf" <<-END
+	done >"$state/new/sources.list"
+	cat >"$state/new/apt.conf" <<-END
 		Dir::Etc::SourceList "$state/sources.list";
 		Dir::Etc::SourceParts "$state/empty";
 		Dir::Etc::Preferences "/dev/null";
@@ -41,6 +41,8 @@ use_private_apt() {
 		APT::Sandbox::User "$(id -un)";
 		Acquire::Languages "none";
 	END
+	# Another process's apt may be reading these, so leave them alone unless they differ.
+	install --compare --mode 644 "$state"/new/* "$state"
 	export APT_CONFIG=$state/apt.conf
 
 	if [[ -z $(find "$state" -maxdepth 1 -name updated -mtime -1) ]]; then
