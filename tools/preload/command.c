@@ -34,6 +34,7 @@ static int destroy(struct id *id, struct command *command)
 /* This command arrives on the new channel, and names the old one. */
 static int migrate(struct command *command)
 {
+	struct epoll_event device_source = { .events = EPOLLIN, .data.u64 = DEVICE_SOURCE };
 	int old_fd = (int)*command->old_fd;
 	struct channel *old = descriptor_channel(old_fd);
 	bool moves_watch;
@@ -54,9 +55,12 @@ static int migrate(struct command *command)
 	ret = count_events(id, command);
 	if (moves_watch)
 		epoll_ctl(ret ? command->fd : old_fd, EPOLL_CTL_DEL, id->fd, NULL);
-	if (!ret)
-		id_move(id, command->channel);
-	return ret;
+	if (ret)
+		return ret;
+	id_move(id, command->channel);
+	/* rdma_cm moves the id's events without waking anyone, so have epoll look again. */
+	epoll_ctl(command->fd, EPOLL_CTL_MOD, command->channel->device, &device_source);
+	return 0;
 }
 
 static int serve_id(struct id *id, struct command *command)

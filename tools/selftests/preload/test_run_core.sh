@@ -33,7 +33,9 @@ test_same_migration_as_rdma_cm() {
 
 test_same_user_events_as_rdma_cm() {
 	same_trace user_events
-	[[ $stock != *"no such command"* ]] || skip "rdma_write_cm_event() needs Linux 6.18"
+	[[ $stock == *"no such command"* ]] || return 0
+	assert sort -CV <<<"$VM_RELEASE"$'\n6.18'
+	skip "rdma_write_cm_event() needs Linux 6.18"
 }
 
 test_same_datagrams_as_rdma_cm() {

@@ -80,6 +80,7 @@ SCENARIO(migrate)
 	struct rdma_event_channel *first = new_channel(), *second = new_channel();
 	struct rdma_cm_id *listener = new_listener(first);
 	struct pair pair = request_pair(listener);
+	struct rdma_cm_id *client;
 
 	/* With an event waiting, which must move too. */
 	REQUIRE(!rdma_accept(pair.server, parameters(NULL)));
@@ -88,6 +89,14 @@ SCENARIO(migrate)
 	SHOW(rdma_migrate_id(pair.server, second));
 	REQUIRE(!readable(first->fd, 0));
 	expect(second, RDMA_CM_EVENT_ESTABLISHED);
+
+	/* And with one that is waiting in rdma_cm itself. */
+	client = new_id(first, RDMA_PS_TCP);
+	REQUIRE(!rdma_resolve_addr(client, NULL, address_of(host, port), PATIENCE_MS));
+	REQUIRE(readable(first->fd, PATIENCE_MS));
+	SHOW(rdma_migrate_id(client, second));
+	REQUIRE(readable(second->fd, 0));
+	expect(second, RDMA_CM_EVENT_ADDR_RESOLVED);
 
 	SHOW(rdma_migrate_id(pair.client, second));
 	SHOW(rdma_migrate_id(listener, second));

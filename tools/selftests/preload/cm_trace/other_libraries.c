@@ -22,7 +22,8 @@ ssize_t write(int fd, const void *buffer, size_t length)
 		errno = ENOSYS;
 		return -1;
 	}
-	if (length == sizeof(*accept) && accept->cmd == UCMA_CMD_ACCEPT)
+	/* A client confirms with the same command, but without parameters. */
+	if (length == sizeof(*accept) && accept->cmd == UCMA_CMD_ACCEPT && accept->conn_param.valid)
 		accepted_handle = accept->id;
 	return next(fd, buffer, length);
 }
