@@ -98,6 +98,8 @@ static void find_far_host_again(bool gid_stays_known)
 	if (gid_stays_known) {
 		wait_for_refused(args.service_id, CMF_CAUSE_WRONG_GID, 1);
 	} else {
+		/* A new adapter starts in our namespace, where this would get the request. */
+		close(wrong);
 		run_shell("rdma link delete vib1 && ip netns delete far");
 		add_far_host();
 		set_control("far/1/lid", NEW_FAR_LID);
