@@ -122,14 +122,25 @@ static void watch_for_forks(void)
 	pthread_atfork(preload_lock, preload_unlock, after_fork_in_child);
 }
 
-static int attach_device(int fd, int device, int flags)
+static int watch_device(int fd, int operation, int device)
 {
 	struct epoll_event source = { .events = EPOLLIN, .data.u64 = DEVICE_SOURCE };
+
+	return epoll_ctl(fd, operation, device, &source);
+}
+
+void channel_poll_device_again(const struct channel *channel, int fd)
+{
+	watch_device(fd, EPOLL_CTL_MOD, channel->device);
+}
+
+static int attach_device(int fd, int device, int flags)
+{
 	static uint64_t last_serial;
 	struct channel *channel;
 	int ret;
 
-	if (epoll_ctl(fd, EPOLL_CTL_ADD, device, &source) ||
+	if (watch_device(fd, EPOLL_CTL_ADD, device) ||
 	    ((flags & O_NONBLOCK) && libc(fcntl)(fd, F_SETFL, O_NONBLOCK)))
 		return -errno;
 

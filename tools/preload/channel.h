@@ -37,6 +37,8 @@ struct channel {
 void preload_lock(void);
 void preload_unlock(void);
 
+void channel_poll_device_again(const struct channel *channel, int fd);
+
 /* These take the lock themselves. */
 bool channel_is_device(const char *path);
 int channel_open(const char *path, int flags);

@@ -34,7 +34,6 @@ static int destroy(struct id *id, struct command *command)
 /* This command arrives on the new channel, and names the old one. */
 static int migrate(struct command *command)
 {
-	struct epoll_event device_source = { .events = EPOLLIN, .data.u64 = DEVICE_SOURCE };
 	int old_fd = (int)*command->old_fd;
 	struct channel *old = descriptor_channel(old_fd);
 	bool moves_watch;
@@ -58,8 +57,8 @@ static int migrate(struct command *command)
 	if (ret)
 		return ret;
 	id_move(id, command->channel);
-	/* rdma_cm moves the id's events without waking anyone, so have epoll look again. */
-	epoll_ctl(command->fd, EPOLL_CTL_MOD, command->channel->device, &device_source);
+	/* rdma_cm moves the id's events without waking anyone. */
+	channel_poll_device_again(command->channel, command->fd);
 	return 0;
 }
 
