@@ -4,6 +4,7 @@
  * Every byte that the module writes out is accounted for. Each case starts by having
  * another user leave secrets in freed memory, and hands in structures full of junk.
  */
+#include "../common/names.h"
 #include "limits/callers.h"
 #include "limits/meters.h"
 #include "support/selftest.h"
@@ -74,7 +75,7 @@ static void set_gid(uint8_t gid[16], const struct cmf_address *address)
 /* On InfiniBand, only a port's request names addresses. */
 static struct cmf_address address_in_request(uint64_t service)
 {
-	if (on_infiniband() && service >> 32 == CMF_SERVICE_JOB >> 32)
+	if (on_infiniband() && is_job_service(service))
 		return (struct cmf_address) {};
 	return parse_address(guest_address());
 }
@@ -99,7 +100,7 @@ static void check_route(const struct cmf_route *actual, uint64_t service,
 	expected.local.port = actual->local.port;
 	expected.peer.port = actual->peer.port;
 	set_gid(expected.local_gid, &expected.local);
-	if (!on_infiniband() || service >> 16 != CMF_SERVICE_UDP >> 16)
+	if (!on_infiniband() || !is_datagram_service(service))
 		set_gid(expected.peer_gid, &expected.peer);
 	assert_same(*actual, expected);
 }

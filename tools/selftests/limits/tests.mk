@@ -11,6 +11,8 @@ LIMITS_SOURCES := $(addprefix $(SELFTESTS)/limits/,callers.c meters.c raw_peer.c
 $(foreach name,$(LIMITS_TESTS),$(eval $(name)_SOURCES := $(LIMITS_SOURCES)) \
 	$(eval $(name)_LIBS := -libumad))
 
+test_access_leaks_SOURCES += tools/common/names.c
+
 test_silent_peer_SOURCES := $(LIMITS_SOURCES) tools/stress/chance.c tools/stress/module.c
 test_silent_peer_LIBS := -libumad
 
