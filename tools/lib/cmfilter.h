@@ -93,6 +93,7 @@ struct cmf_cursor {
 	uint32_t done;
 };
 
+int cmf_query_cache(int fd, struct cmf_cache_info *info, size_t size);
 int cmf_list(int fd, unsigned long request, uint64_t service_id, struct cmf_cursor *cursor,
 	     void *records, size_t record_size, unsigned int count);
 

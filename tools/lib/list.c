@@ -127,3 +127,18 @@ int cmf_explain(int fd, struct cmf_explain_args *args)
 	args->size = CMF_EXPLAIN_ARGS_SIZE_V1;
 	return cmf_ioctl(fd, CMF_IOC_EXPLAIN, args);
 }
+
+/**
+ * cmf_query_cache() - count the look-ups that outgoing connections have shared
+ * @fd: any descriptor of the module
+ * @info: gets the counts
+ * @size: sizeof(*info)
+ *
+ * Return: 0 or a negative errno: -ENOTTY from a module that shares none.
+ */
+int cmf_query_cache(int fd, struct cmf_cache_info *info, size_t size)
+{
+	memset(info, 0, size);
+	info->size = size;
+	return cmf_ioctl(fd, CMF_IOC_CACHE_INFO, info);
+}

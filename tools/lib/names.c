@@ -33,6 +33,7 @@ const char *cmf_event_name(unsigned int type)
 		[CMF_EVENT_DEVICE_REMOVED] = "device_removed",
 		[CMF_EVENT_TIMEWAIT_EXIT] = "timewait_exit",
 		[CMF_EVENT_ADDRESS_CHANGED] = "address_changed",
+		[CMF_EVENT_ADDRESS_RESOLVED] = "address_resolved",
 	};
 
 	return look_up(names, ARRAY_SIZE(names), type);

@@ -79,6 +79,10 @@ static void fill_resolve(union arguments *args)
 	if (one_in(8))
 		args->resolve.source = random_element(destinations);
 	args->resolve.timeout_ms = one_in(8) ? random_below(500) : 0;
+	if (one_in(4))
+		args->resolve.flags |= CMF_CONN_STEPWISE;
+	if ((args->resolve.flags & CMF_CONN_RETRY) && one_in(2))
+		args->resolve.retry_ms = random_below(100);
 	args->resolve.tos = one_in(4) ? random_below(256) : 0;
 }
 
@@ -167,6 +171,7 @@ const struct command commands[COMMANDS] = {
 	COMMAND(LIST_MEMBERS, cmf_list_args, LIST_ARGS, ANY_KIND, 0, fill_list),
 	COMMAND(LIST_REFUSALS, cmf_list_args, LIST_ARGS, ANY_KIND, 0, fill_list),
 	COMMAND(EXPLAIN, cmf_explain_args, EXPLAIN_ARGS, ANY_KIND, 0, fill_explain),
+	COMMAND(CACHE_INFO, cmf_cache_info, CACHE_INFO, ANY_KIND, 0, NULL),
 };
 
 static uint8_t *map_guarded_page(int protection)

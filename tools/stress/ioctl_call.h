@@ -7,7 +7,7 @@
 
 #include <cmfilter.h>
 
-#define COMMANDS	(_IOC_NR(CMF_IOC_EXPLAIN) - CMF_IOC_BASE + 1)
+#define COMMANDS	(_IOC_NR(CMF_IOC_CACHE_INFO) - CMF_IOC_BASE + 1)
 #define FUZZ_SERVICES	3
 
 enum kind {

@@ -6,6 +6,8 @@
 #ifndef CMF_ADDRESS_H
 #define CMF_ADDRESS_H
 
+#include <linux/inetdevice.h>
+#include <net/addrconf.h>
 #include <net/ipv6.h>
 #include <rdma/ib_cm_filter.h>
 #include <rdma/ib_verbs.h>
@@ -68,6 +70,25 @@ static inline void cmf_address_from_sockaddr(struct cmf_address *address,
 		address->scope_id = sockaddr->v6.sin6_scope_id;
 		memcpy(address->bytes, &sockaddr->v6.sin6_addr, sizeof(struct in6_addr));
 	}
+}
+
+/* Under RCU. */
+static inline bool cmf_netdev_has_address(struct net_device *netdev,
+					  const struct cmf_address *address)
+{
+	const struct in_device *in_dev = __in_dev_get_rcu(netdev);
+	const struct in_ifaddr *ifa;
+	union cmf_sockaddr wanted;
+
+	cmf_address_to_sockaddr(address, &wanted);
+	if (address->family == AF_INET6)
+		return IS_ENABLED(CONFIG_IPV6) &&
+		       ipv6_chk_addr(dev_net(netdev), &wanted.v6.sin6_addr, netdev, 1);
+	if (in_dev)
+		in_dev_for_each_ifa_rcu(ifa, in_dev)
+			if (ifa->ifa_local == wanted.v4.sin_addr.s_addr)
+				return true;
+	return false;
 }
 
 #endif /* CMF_ADDRESS_H */

@@ -121,7 +121,7 @@ void cmf_conn_start_disconnect(struct cmf_conn *conn)
 
 static struct cmf_pacer *port_pacer(const struct cmf_conn *conn)
 {
-	return &conn->device->pacers[conn->route.port_num];
+	return &conn->device->ports[conn->route.port_num].pacer;
 }
 
 static void user_admitted(struct cmf_ticket *ticket)
@@ -158,6 +158,16 @@ static void conn_disconnect_closed(struct cmf_conn *conn)
 	if (conn->state == CMF_CONN_ESTABLISHED)
 		cmf_conn_set_deadline(conn, cmf_deadline_within(DISCONNECT_SECONDS));
 	conn_pace_disconnect(conn);
+}
+
+/* An outgoing connection is ready for its program's request. */
+void cmf_conn_announce_path(struct cmf_conn *conn, u32 port)
+{
+	conn->route.port_num = port;
+	conn->awaits_path = false;
+	conn->backoff_ms = 0;
+	cmf_conn_set_state(conn, CMF_CONN_RESOLVED);
+	cmf_conn_post(conn, CMF_EVENT_RESOLVED);
 }
 
 /* Tells the program, once, that the connection is established. */
@@ -208,6 +218,15 @@ void cmf_conn_end(struct cmf_conn *conn, enum cmf_event_type type, u16 reason, i
 		conn_set_timer(conn, jiffies);
 }
 
+/* The same, with the peer's last words. */
+void cmf_conn_end_with_data(struct cmf_conn *conn, enum cmf_event_type type, u16 reason,
+			    const void *data, u8 len)
+{
+	cmf_conn_end(conn, type, reason, 0);
+	memmove(conn->parting, data, len);
+	conn->parting_len = len;
+}
+
 /* For an end that ib_cm does not know of. Destroying the id tells the peer. */
 void cmf_conn_abort(struct cmf_conn *conn, enum cmf_event_type type, u16 reason, int error)
 {
@@ -248,9 +267,9 @@ static void conn_destroy_id(struct cmf_conn *conn)
 	cmf_device_put(device);
 }
 
-int cmf_conn_attach(struct cmf_conn *conn, struct ib_device *ib)
+int cmf_conn_attach(struct cmf_conn *conn, u32 device_index)
 {
-	struct cmf_device *device = cmf_device_get(ib->index);
+	struct cmf_device *device = cmf_device_get(device_index);
 
 	lockdep_assert_held(&conn->lock);
 	if (!device)
@@ -337,6 +356,8 @@ static void conn_wake(struct cmf_conn *conn)
 
 static bool conn_has_deadline(const struct cmf_conn *conn)
 {
+	if (conn->state == CMF_CONN_RESOLVED)
+		return !(conn->flags & CMF_CONN_STEPWISE);
 	return conn->state != CMF_CONN_ENDED &&
 	       (conn->state != CMF_CONN_ESTABLISHED || conn->lingering);
 }
@@ -379,6 +400,9 @@ static void conn_news_work(struct work_struct *work)
 	if ((news & BIT(CMF_NEWS_ADMITTED)) && conn->state != CMF_CONN_ENDED)
 		conn_pace_disconnect(conn);
 	mutex_unlock(&conn->lock);
+
+	if (news & BIT(CMF_NEWS_ADDRESS_KNOWN))
+		conn->ops->address_known(conn);
 	cmf_conn_put(conn);
 }
 
@@ -493,9 +517,11 @@ __poll_t cmf_conn_poll(const struct cmf_conn *conn)
 	       (events & CMF_CONN_FINISHED ? EPOLLHUP : 0);
 }
 
-/* Types are numbered in the order they occur, but for the one that may come at any time. */
+/* Types are numbered in the order they occur, but for the last two. */
 static enum cmf_event_type first_event(unsigned int events)
 {
+	if (events & BIT(CMF_EVENT_ADDRESS_RESOLVED))
+		return CMF_EVENT_ADDRESS_RESOLVED;
 	if ((events & BIT(CMF_EVENT_ADDRESS_CHANGED)) && __ffs(events) > CMF_EVENT_ESTABLISHED)
 		return CMF_EVENT_ADDRESS_CHANGED;
 	return __ffs(events);

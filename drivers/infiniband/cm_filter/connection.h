@@ -40,6 +40,7 @@ enum cmf_news {
 	CMF_NEWS_FAILOVER,	/* its interface has another hardware address */
 	CMF_NEWS_PEER_MOVED,	/* so has its peer */
 	CMF_NEWS_ADMITTED,	/* a pacer has a place for it */
+	CMF_NEWS_ADDRESS_KNOWN,	/* rdma_cm has done its part */
 };
 
 /* The network interface that a connection was made on. */
@@ -59,6 +60,10 @@ struct cmf_conn_ops {
 	int (*wake)(struct cmf_conn *conn);
 	/* Outgoing only: follows CMF_NEWS_PEER_MOVED. Locked. */
 	void (*peer_moved)(struct cmf_conn *conn);
+	/* Outgoing only: follows CMF_NEWS_ADDRESS_KNOWN. Unlocked. */
+	void (*address_known)(struct cmf_conn *conn);
+	/* Outgoing only: its request is rejected. Returns true if that is not the end. Locked. */
+	bool (*rejected)(struct cmf_conn *conn, u16 reason, const void *data);
 	void (*free)(struct cmf_conn *conn);
 };
 
@@ -101,10 +106,10 @@ struct cmf_conn {
 	unsigned int flags;
 	/* The last attempt found no listener, and nothing was heard of the next. */
 	bool unheard;
-	/* The peer has said that it has the latest request. */
+	/* The latest request has had an answer, if only that the peer has it. */
 	bool acknowledged;
-	/* The last attempt reached a host that does not have the peer's GID. */
-	bool misdelivered;
+	/* Outgoing: @route is known, and @path is not yet. */
+	bool awaits_path;
 	bool will_wake;
 	bool announced;
 	bool wants_disconnect;
@@ -172,15 +177,18 @@ int cmf_conn_read_event(struct cmf_conn *conn, struct cmf_event *event);
 void cmf_conn_unread_event(struct cmf_conn *conn, const struct cmf_event *event);
 
 /* With the connection locked. */
-int cmf_conn_attach(struct cmf_conn *conn, struct ib_device *ib);
+int cmf_conn_attach(struct cmf_conn *conn, u32 device_index);
 void cmf_conn_set_deadline(struct cmf_conn *conn, unsigned long duration);
 void cmf_conn_wake_in(struct cmf_conn *conn, unsigned long delay);
 void cmf_conn_back_off(struct cmf_conn *conn, unsigned int max_ms);
 void cmf_conn_post(struct cmf_conn *conn, enum cmf_event_type type);
+void cmf_conn_announce_path(struct cmf_conn *conn, u32 port);
 void cmf_conn_announce(struct cmf_conn *conn);
 void cmf_conn_establish(struct cmf_conn *conn);
 void cmf_conn_start_disconnect(struct cmf_conn *conn);
 void cmf_conn_end(struct cmf_conn *conn, enum cmf_event_type type, u16 reason, int error);
+void cmf_conn_end_with_data(struct cmf_conn *conn, enum cmf_event_type type, u16 reason,
+			    const void *data, u8 len);
 void cmf_conn_abort(struct cmf_conn *conn, enum cmf_event_type type, u16 reason, int error);
 void cmf_conn_leave_timewait(struct cmf_conn *conn);
 

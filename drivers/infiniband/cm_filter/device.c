@@ -113,12 +113,37 @@ static void device_drop_name(struct cmf_device *device)
 	xa_unlock(&names);
 }
 
+static void on_event(struct ib_event_handler *handler, struct ib_event *event)
+{
+	struct cmf_device *device = container_of(handler, struct cmf_device, events);
+	u32 port = event->element.port_num;
+
+	switch (event->event) {
+	case IB_EVENT_GID_CHANGE:
+		/* On RoCE any namespace can cause this, and the address cache checks its GID. */
+		if (rdma_is_port_valid(device->ib, port) && rdma_protocol_roce(device->ib, port))
+			break;
+		fallthrough;
+	case IB_EVENT_PORT_ACTIVE:
+	case IB_EVENT_PORT_ERR:
+	case IB_EVENT_LID_CHANGE:
+	case IB_EVENT_PKEY_CHANGE:
+	case IB_EVENT_SM_CHANGE:
+	case IB_EVENT_CLIENT_REREGISTER:
+		if (rdma_is_port_valid(device->ib, port))
+			atomic_inc(&device->ports[port].changes);
+		break;
+	default:
+		break;
+	}
+}
+
 struct cmf_device *cmf_device_create(struct ib_device *ib)
 {
 	struct cmf_device *device;
 	unsigned int port;
 
-	device = kzalloc(struct_size(device, pacers, ib->phys_port_cnt + 1), GFP_KERNEL);
+	device = kzalloc(struct_size(device, ports, ib->phys_port_cnt + 1), GFP_KERNEL);
 	if (!device)
 		return NULL;
 
@@ -128,12 +153,15 @@ struct cmf_device *cmf_device_create(struct ib_device *ib)
 	spin_lock_init(&device->lock);
 	INIT_LIST_HEAD(&device->conns);
 	rdma_for_each_port(ib, port)
-		cmf_pacer_init(&device->pacers[port]);
+		cmf_pacer_init(&device->ports[port].pacer);
 
 	if (device_give_name(device))
 		goto free;
 	if (xa_insert(&devices, ib->index, device, GFP_KERNEL))
 		goto drop_name;
+
+	INIT_IB_EVENT_HANDLER(&device->events, ib, on_event);
+	ib_register_event_handler(&device->events);
 	return device;
 
 drop_name:
@@ -157,6 +185,7 @@ void cmf_device_retire(struct cmf_device *device)
 /* ib_cm stops working once we return, so ids that others are destroying must be gone. */
 void cmf_device_destroy(struct cmf_device *device)
 {
+	ib_unregister_event_handler(&device->events);
 	cmf_device_put(device);
 	wait_for_completion(&device->unused);
 	kfree(device);

@@ -28,6 +28,12 @@ struct cmf_device_name {
 	char text[IB_DEVICE_NAME_MAX];
 };
 
+struct cmf_port {
+	struct cmf_pacer pacer;
+	/* Counts the events after which an address or a path may be another. */
+	atomic_t changes;
+};
+
 /* An RDMA device with an IB CM. Its removal waits for every reference. */
 struct cmf_device {
 	struct ib_device *ib;
@@ -36,6 +42,7 @@ struct cmf_device {
 	u32 key;
 	refcount_t refs;
 	struct completion unused;
+	struct ib_event_handler events;
 
 	/* Protects all below. @gone is also read without it. */
 	spinlock_t lock;
@@ -45,7 +52,7 @@ struct cmf_device {
 	bool gone;
 
 	/* By port number. */
-	struct cmf_pacer pacers[];
+	struct cmf_port ports[];
 };
 
 struct cmf_device *cmf_device_create(struct ib_device *ib);
@@ -69,6 +76,11 @@ static inline struct cmf_device *cmf_device_hold(struct cmf_device *device)
 {
 	refcount_inc(&device->refs);
 	return device;
+}
+
+static inline unsigned int cmf_port_changes(const struct cmf_device *device, u32 port)
+{
+	return atomic_read(&device->ports[port].changes);
 }
 
 #endif /* CMF_DEVICE_H */

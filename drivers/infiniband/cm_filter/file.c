@@ -13,6 +13,7 @@
 #include <linux/slab.h>
 #include <linux/uaccess.h>
 
+#include "cache.h"
 #include "compat.h"
 #include "file.h"
 #include "handshake.h"
@@ -33,7 +34,7 @@ static_assert(sizeof(struct cmf_device_info) == 72);
 static_assert(sizeof(struct cmf_member_info) == 328);
 static_assert(sizeof(struct cmf_refusal) == 152);
 static_assert(sizeof(struct cmf_listen_args) == 312);
-static_assert(sizeof(struct cmf_resolve_args) == 72);
+static_assert(sizeof(struct cmf_resolve_args) == 80);
 static_assert(sizeof(struct cmf_request) == 360);
 static_assert(sizeof(struct cmf_send_args) == 256);
 static_assert(sizeof(struct cmf_step_args) == 8);
@@ -43,6 +44,7 @@ static_assert(sizeof(struct cmf_query_args) == 200);
 static_assert(sizeof(struct cmf_qp_attr_args) == 152);
 static_assert(sizeof(struct cmf_list_args) == 40);
 static_assert(sizeof(struct cmf_explain_args) == 440);
+static_assert(sizeof(struct cmf_cache_info) == 48);
 
 static_assert(CMF_REQUEST_SIZE == IB_CM_REQ_PRIVATE_DATA_SIZE);
 static_assert(CMF_REPLY_SIZE == IB_CM_REP_PRIVATE_DATA_SIZE);
@@ -96,6 +98,7 @@ struct call {
 		struct cmf_qp_attr_args qp_attr;
 		struct cmf_list_args list;
 		struct cmf_explain_args explain;
+		struct cmf_cache_info cache;
 	} args;
 };
 
@@ -426,6 +429,11 @@ static int ioctl_explain(struct call *call)
 	return cmf_explain(caller_net(), &call->args.explain) ?: respond(call);
 }
 
+static int ioctl_cache_info(struct call *call)
+{
+	return cmf_cache_describe(caller_net(), &call->args.cache) ?: respond(call);
+}
+
 struct command {
 	int (*run)(struct call *call);
 	size_t min_size;
@@ -464,6 +472,7 @@ static const struct command commands[] = {
 	COMMAND(CMF_IOC_LIST_MEMBERS, ioctl_list_members, list, LIST_ARGS, ANY_KIND),
 	COMMAND(CMF_IOC_LIST_REFUSALS, ioctl_list_refusals, list, LIST_ARGS, ANY_KIND),
 	COMMAND(CMF_IOC_EXPLAIN, ioctl_explain, explain, EXPLAIN_ARGS, ANY_KIND),
+	COMMAND(CMF_IOC_CACHE_INFO, ioctl_cache_info, cache, CACHE_INFO, ANY_KIND),
 };
 
 static long cmf_ioctl(struct file *file, unsigned int number, unsigned long arg)

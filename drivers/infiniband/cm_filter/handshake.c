@@ -213,14 +213,6 @@ int cmf_conn_disconnect(struct cmf_conn *conn, const struct cmf_end_args *args)
 	return ret;
 }
 
-static void end_with_data(struct cmf_conn *conn, enum cmf_event_type type, u16 reason,
-			  const void *data, u8 len)
-{
-	cmf_conn_end(conn, type, reason, 0);
-	memcpy(conn->parting, data, len);
-	conn->parting_len = len;
-}
-
 static void on_reply(struct cmf_conn *conn, const struct ib_cm_event *event)
 {
 	const struct ib_cm_rep_event_param *reply = &event->param.rep_rcvd;
@@ -240,6 +232,7 @@ static void on_reply(struct cmf_conn *conn, const struct ib_cm_event *event)
 	cmf_prepare_mra(conn->cm.id);
 	conn->peer_comm_id = be32_to_cpu(conn->cm.id->remote_id);
 	conn->unheard = false;
+	conn->acknowledged = true;
 	cmf_conn_set_state(conn, CMF_CONN_REPLIED);
 	cmf_conn_post(conn, CMF_EVENT_REPLY);
 }
@@ -247,16 +240,13 @@ static void on_reply(struct cmf_conn *conn, const struct ib_cm_event *event)
 static void on_reject(struct cmf_conn *conn, const struct ib_cm_event *event)
 {
 	u16 reason = event->param.rej_rcvd.reason;
-	bool misdelivered = reason == IB_CM_REJ_INVALID_GID && !sa_path_is_roce(&conn->path);
 
+	conn->acknowledged = true;
 	if ((conn->state == CMF_CONN_REQUESTING || conn->state == CMF_CONN_BACKING_OFF) &&
-	    (conn->flags & CMF_CONN_RETRY) && (reason == CMF_REASON_NO_LISTENER || misdelivered)) {
-		conn->unheard = !misdelivered;
-		conn->misdelivered = misdelivered;
-		cmf_conn_back_off(conn, CMF_MAX_BACKOFF_MS);
+	    conn->ops->rejected(conn, reason, event->private_data))
 		return;
-	}
-	end_with_data(conn, CMF_EVENT_REJECTED, reason, event->private_data, CMF_REJECT_SIZE);
+	cmf_conn_end_with_data(conn, CMF_EVENT_REJECTED, reason, event->private_data,
+			       CMF_REJECT_SIZE);
 }
 
 static void on_event(struct cmf_conn *conn, const struct ib_cm_event *event)
@@ -279,8 +269,8 @@ static void on_event(struct cmf_conn *conn, const struct ib_cm_event *event)
 	case IB_CM_DREQ_RECEIVED:
 		/* If this fails, destroying the id or the peer's next try sends it. */
 		ib_send_cm_drep(conn->cm.id, NULL, 0);
-		end_with_data(conn, CMF_EVENT_DISCONNECTED, 0, event->private_data,
-			      CMF_DISCONNECT_SIZE);
+		cmf_conn_end_with_data(conn, CMF_EVENT_DISCONNECTED, 0, event->private_data,
+				       CMF_DISCONNECT_SIZE);
 		break;
 	case IB_CM_DREP_RECEIVED:
 		/* ib_cm itself disconnects a connection that it finds stale. */
@@ -353,7 +343,7 @@ int cmf_conn_adopt(struct cmf_conn *conn, struct ib_cm_id *id)
 	int ret;
 
 	mutex_lock(&conn->lock);
-	ret = cmf_conn_attach(conn, id->device);
+	ret = cmf_conn_attach(conn, id->device->index);
 	if (ret)
 		goto unlock;
 

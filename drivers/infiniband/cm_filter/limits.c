@@ -4,11 +4,10 @@
  * may have fewer of a resource than are still free, so takes at most half of what others leave.
  */
 #include <linux/cred.h>
+#include <linux/hashtable.h>
 #include <linux/jiffies.h>
-#include <linux/kref.h>
-#include <linux/list.h>
 #include <linux/moduleparam.h>
-#include <linux/mutex.h>
+#include <linux/refcount.h>
 #include <linux/slab.h>
 #include <linux/user_namespace.h>
 #include <rdma/ib_cm_filter.h>
@@ -47,6 +46,14 @@ MODULE_PARM_DESC(max_disconnecting,
 		 "Of those, how many of a port's may await an answer, or 0 for all (default "
 		 __stringify(CMF_DEFAULT_MAX_DISCONNECTING) ")");
 
+static unsigned int max_cached = 65536;
+module_param(max_cached, uint, 0644);
+MODULE_PARM_DESC(max_cached, "Addresses and paths that may be kept (default 65536)");
+
+static unsigned short cache_time = 60;
+module_param(cache_time, ushort, 0644);
+MODULE_PARM_DESC(cache_time, "Seconds that they are kept, or 0 to share none (default 60)");
+
 /* The deadline, as a duration in jiffies. */
 unsigned long cmf_deadline(void)
 {
@@ -70,17 +77,23 @@ unsigned int cmf_max_disconnecting(void)
 	return READ_ONCE(max_disconnecting) ?: UINT_MAX;
 }
 
+unsigned long cmf_cache_time(void)
+{
+	return (unsigned long)READ_ONCE(cache_time) * HZ;
+}
+
 struct cmf_quota {
-	struct kref ref;
-	struct list_head node;
+	refcount_t refs;
+	struct hlist_node node;
+	struct rcu_head rcu;
 	kuid_t user;
 	atomic_t used[CMF_NR_RESOURCES];
 	struct cmf_pacer pacer;
 };
 
-/* Protects @quotas. Nothing nests inside it. */
-static DEFINE_MUTEX(quotas_lock);
-static LIST_HEAD(quotas);
+/* Protects changes to @quotas. Nothing nests inside it. */
+static DEFINE_SPINLOCK(quotas_lock);
+static DEFINE_HASHTABLE(quotas, 6);
 static atomic_t total_used[CMF_NR_RESOURCES];
 
 /* The subordinate users of a user namespace count as the one who made it, unless root did. */
@@ -95,54 +108,74 @@ static kuid_t paying_user(void)
 	return user;
 }
 
-/* The calling user's share. */
-struct cmf_quota *cmf_quota_get(void)
+static struct cmf_quota *quota_find(kuid_t user)
 {
-	kuid_t user = paying_user();
 	struct cmf_quota *quota;
 
-	mutex_lock(&quotas_lock);
-	list_for_each_entry(quota, &quotas, node) {
-		if (uid_eq(quota->user, user)) {
-			kref_get(&quota->ref);
-			goto unlock;
-		}
-	}
-
-	quota = kzalloc(sizeof(*quota), GFP_KERNEL_ACCOUNT);
-	if (quota) {
-		kref_init(&quota->ref);
-		quota->user = user;
-		cmf_pacer_init(&quota->pacer);
-		list_add(&quota->node, &quotas);
-	}
-unlock:
-	mutex_unlock(&quotas_lock);
+	rcu_read_lock();
+	hash_for_each_possible_rcu(quotas, quota, node, __kuid_val(user))
+		if (uid_eq(quota->user, user) && refcount_inc_not_zero(&quota->refs))
+			break;
+	rcu_read_unlock();
 	return quota;
 }
 
-static void quota_release(struct kref *ref)
+/* The calling user's share. Only a user's first use takes a lock. */
+struct cmf_quota *cmf_quota_get(void)
 {
-	struct cmf_quota *quota = container_of(ref, struct cmf_quota, ref);
+	kuid_t user = paying_user();
+	struct cmf_quota *quota = quota_find(user), *fresh;
 
-	list_del(&quota->node);
-	kfree(quota);
+	if (quota)
+		return quota;
+	fresh = kzalloc(sizeof(*fresh), GFP_KERNEL_ACCOUNT);
+	if (!fresh)
+		return NULL;
+	refcount_set(&fresh->refs, 1);
+	fresh->user = user;
+	cmf_pacer_init(&fresh->pacer);
+
+	spin_lock(&quotas_lock);
+	quota = quota_find(user);
+	if (!quota)
+		hash_add_rcu(quotas, &fresh->node, __kuid_val(user));
+	spin_unlock(&quotas_lock);
+
+	if (quota)
+		kfree(fresh);
+	return quota ?: fresh;
+}
+
+void cmf_quota_hold(struct cmf_quota *quota)
+{
+	refcount_inc(&quota->refs);
 }
 
 void cmf_quota_put(struct cmf_quota *quota)
 {
-	mutex_lock(&quotas_lock);
-	kref_put(&quota->ref, quota_release);
-	mutex_unlock(&quotas_lock);
+	if (!refcount_dec_and_lock(&quota->refs, &quotas_lock))
+		return;
+	hash_del_rcu(&quota->node);
+	spin_unlock(&quotas_lock);
+	kfree_rcu(quota, rcu);
+}
+
+unsigned int cmf_quota_used(const struct cmf_quota *quota, enum cmf_resource resource)
+{
+	return atomic_read(&quota->used[resource]);
 }
 
 /* Several callers may pass this together, and so exceed the limit by one each. */
 bool cmf_quota_has_room(const struct cmf_quota *quota, enum cmf_resource resource)
 {
-	u64 limit = resource == CMF_WAITING ? READ_ONCE(max_waiting) : READ_ONCE(max_lingering);
-	u64 own = atomic_read(&quota->used[resource]);
+	static const unsigned int * const limits[] = {
+		[CMF_WAITING] = &max_waiting,
+		[CMF_LINGERING] = &max_lingering,
+		[CMF_CACHED] = &max_cached,
+	};
+	u64 own = cmf_quota_used(quota, resource);
 
-	return own + atomic_read(&total_used[resource]) < limit;
+	return own + atomic_read(&total_used[resource]) < READ_ONCE(*limits[resource]);
 }
 
 void cmf_quota_charge(struct cmf_quota *quota, enum cmf_resource resource)

@@ -8,6 +8,7 @@
 enum cmf_resource {
 	CMF_WAITING,	/* a request without an answer */
 	CMF_LINGERING,	/* a closed connection that is finishing its disconnect */
+	CMF_CACHED,	/* an address or a path that later connections may use */
 	CMF_NR_RESOURCES,
 };
 
@@ -17,9 +18,12 @@ unsigned long cmf_deadline(void);
 unsigned int cmf_max_wait_ms(void);
 unsigned long cmf_deadline_within(unsigned int seconds);
 unsigned int cmf_max_disconnecting(void);
+unsigned long cmf_cache_time(void);
 
 struct cmf_quota *cmf_quota_get(void);
+void cmf_quota_hold(struct cmf_quota *quota);
 void cmf_quota_put(struct cmf_quota *quota);
+unsigned int cmf_quota_used(const struct cmf_quota *quota, enum cmf_resource resource);
 bool cmf_quota_has_room(const struct cmf_quota *quota, enum cmf_resource resource);
 void cmf_quota_charge(struct cmf_quota *quota, enum cmf_resource resource);
 void cmf_quota_uncharge(struct cmf_quota *quota, enum cmf_resource resource);

@@ -6,6 +6,7 @@
 #include <linux/module.h>
 #include <rdma/rdma_netlink.h>
 
+#include "cache.h"
 #include "file.h"
 #include "incoming.h"
 #include "netwatch.h"
@@ -73,9 +74,12 @@ static int __init cmf_init(void)
 	ret = cmf_incoming_init();
 	if (ret)
 		goto exit_replay;
-	ret = cmf_conns_init();
+	ret = cmf_cache_init();
 	if (ret)
 		goto exit_incoming;
+	ret = cmf_conns_init();
+	if (ret)
+		goto exit_cache;
 	ret = cmf_netwatch_init();
 	if (ret)
 		goto exit_conns;
@@ -95,6 +99,8 @@ exit_paths:
 	cmf_netwatch_exit();
 exit_conns:
 	cmf_conns_exit();
+exit_cache:
+	cmf_cache_exit();
 exit_incoming:
 	cmf_incoming_exit();
 exit_replay:
@@ -115,6 +121,7 @@ static void __exit cmf_exit(void)
 	cmf_paths_exit();
 	cmf_netwatch_exit();
 	cmf_conns_exit();
+	cmf_cache_exit();
 	cmf_incoming_exit();
 	cmf_replay_exit();
 }

@@ -5,7 +5,6 @@
  * as rdma_cm would. ib_cm checks none of this.
  */
 #include <linux/if_arp.h>
-#include <linux/inetdevice.h>
 #include <linux/netdevice.h>
 #include <net/addrconf.h>
 #include <net/ip6_route.h>
@@ -180,24 +179,6 @@ static enum cmf_cause check_roce(struct cmf_conn *conn, struct cmf_key *key,
 	return cause;
 }
 
-/* Under RCU. */
-static bool has_address(struct net_device *netdev, const struct cmf_address *address)
-{
-	const struct in_device *in_dev = __in_dev_get_rcu(netdev);
-	const struct in_ifaddr *ifa;
-	union cmf_sockaddr wanted;
-
-	cmf_address_to_sockaddr(address, &wanted);
-	if (address->family == AF_INET6)
-		return IS_ENABLED(CONFIG_IPV6) &&
-		       ipv6_chk_addr(dev_net(netdev), &wanted.v6.sin6_addr, netdev, 1);
-	if (in_dev)
-		in_dev_for_each_ifa_rcu(ifa, in_dev)
-			if (ifa->ifa_local == wanted.v4.sin_addr.s_addr)
-				return true;
-	return false;
-}
-
 static bool is_on_device(const struct net_device *netdev, struct ib_device *ib)
 {
 	const struct ib_gid_attr *attr;
@@ -224,10 +205,10 @@ static void hide_foreign_destination(const struct cmf_conn *conn, struct cmf_key
 	struct cmf_ip_header *header = (struct cmf_ip_header *)key->data;
 	struct net_device *netdev;
 
-	if (has_address(arrival, &conn->route.local))
+	if (cmf_netdev_has_address(arrival, &conn->route.local))
 		return;
 	for_each_netdev_rcu(dev_net(arrival), netdev)
-		if (is_on_device(netdev, ib) && has_address(netdev, &conn->route.local))
+		if (is_on_device(netdev, ib) && cmf_netdev_has_address(netdev, &conn->route.local))
 			return;
 	memset(header->destination, 0, sizeof(header->destination));
 }

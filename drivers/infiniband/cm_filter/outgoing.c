@@ -14,12 +14,16 @@
 /* As rdma_cm: 16 sends, 4.096 us * 2^20 apart. */
 #define CM_RESPONSE_TIMEOUT	20
 #define CM_RETRIES		15
+#define MAX_ACK_TIMEOUT		31
 
 /* All under the connection's lock. */
 struct cmf_outgoing {
 	struct cmf_conn conn;
 	struct cmf_resolver resolver;
+	/* Its queue pair type is 0 until the program has given it. */
 	struct cmf_message request;
+	/* With a retry_ms, when that runs out. */
+	unsigned long retry_until;
 };
 
 static struct cmf_outgoing *to_outgoing(struct cmf_conn *conn)
@@ -51,16 +55,17 @@ static void format_private_data(const struct cmf_outgoing *out, u8 *data)
 }
 
 /* An id whose send failed cannot be used again, so the caller ends the connection. */
-static int outgoing_send(struct cmf_conn *conn)
+static int send_request(struct cmf_conn *conn)
 {
 	struct cmf_outgoing *out = to_outgoing(conn);
 	const struct cmf_message *request = &out->request;
 	struct cmf_resolver *resolver = &out->resolver;
 	u8 data[CMF_REQUEST_SIZE] = {};
+	struct cmf_path_search *search = &resolver->search;
 	struct ib_cm_req_param param = {
 		.primary_path = &conn->path,
-		.primary_path_inbound = resolver->inbound.flags ? &resolver->inbound : NULL,
-		.primary_path_outbound = resolver->outbound.flags ? &resolver->outbound : NULL,
+		.primary_path_inbound = search->inbound.flags ? &search->inbound : NULL,
+		.primary_path_outbound = search->outbound.flags ? &search->outbound : NULL,
 		.ppath_sgid_attr = resolver->sgid_attr,
 		.service_id = cpu_to_be64(conn->route.service_id),
 		.qp_num = request->qp_num,
@@ -89,9 +94,14 @@ static int outgoing_send(struct cmf_conn *conn)
 	cmf_conn_set_state(conn, CMF_CONN_REQUESTING);
 	conn->local_comm_id = be32_to_cpu(id->local_id);
 	conn->acknowledged = false;
-	cmf_resolver_note_send(resolver);
 	format_private_data(out, data);
 	return ib_send_cm_req(id, &param);
+}
+
+static int outgoing_send(struct cmf_conn *conn)
+{
+	cmf_path_search_note_send(&to_outgoing(conn)->resolver.search);
+	return send_request(conn);
 }
 
 static int check_address(const struct cmf_address *address)
@@ -126,8 +136,12 @@ static int check_args(const struct cmf_resolve_args *args)
 {
 	int ret;
 
-	if (args->flags & ~(CMF_CONN_LATE_EVENTS | CMF_CONN_RETRY | CMF_CONN_ADDRESS_EVENTS) ||
-	    memchr_inv(args->reserved, 0, sizeof(args->reserved)))
+	if (args->flags & ~(CMF_CONN_LATE_EVENTS | CMF_CONN_RETRY | CMF_CONN_ADDRESS_EVENTS |
+			    CMF_CONN_STEPWISE) ||
+	    (args->retry_ms && !(args->flags & CMF_CONN_RETRY)) ||
+	    args->ack_timeout > MAX_ACK_TIMEOUT ||
+	    memchr_inv(args->reserved, 0, sizeof(args->reserved)) ||
+	    memchr_inv(args->reserved2, 0, sizeof(args->reserved2)))
 		return -EINVAL;
 
 	ret = check_address(&args->destination);
@@ -148,13 +162,37 @@ static int check_args(const struct cmf_resolve_args *args)
 
 static int outgoing_wake(struct cmf_conn *conn)
 {
-	struct cmf_resolver *resolver = &to_outgoing(conn)->resolver;
+	struct cmf_outgoing *out = to_outgoing(conn);
 
+	if (conn->state == CMF_CONN_BACKING_OFF && out->request.qp_type)
+		return outgoing_send(conn);
 	if (conn->state == CMF_CONN_BACKING_OFF)
-		return conn->route.port_num ? outgoing_send(conn) : cmf_resolver_retry(resolver);
+		return cmf_resolver_retry(&out->resolver);
 	if (conn->state == CMF_CONN_REQUESTING && !conn->acknowledged)
-		cmf_resolver_note_silence(resolver);
+		cmf_path_search_note_silence(&out->resolver.search);
 	return 0;
+}
+
+static bool outgoing_rejected(struct cmf_conn *conn, u16 reason, const void *data)
+{
+	bool misdelivered = reason == IB_CM_REJ_INVALID_GID && !sa_path_is_roce(&conn->path);
+	struct cmf_outgoing *out = to_outgoing(conn);
+
+	if (reason != CMF_REASON_NO_LISTENER && !misdelivered)
+		return false;
+	conn->unheard = !misdelivered;
+	if (!(conn->flags & CMF_CONN_RETRY) ||
+	    (out->resolver.args.retry_ms && time_after_eq(jiffies, out->retry_until)))
+		return cmf_path_search_doubt_reject(&out->resolver.search, reason, data);
+
+	out->resolver.search.misdelivered = misdelivered;
+	cmf_conn_back_off(conn, CMF_MAX_BACKOFF_MS);
+	return true;
+}
+
+static void outgoing_address_known(struct cmf_conn *conn)
+{
+	cmf_resolver_free_id(&to_outgoing(conn)->resolver);
 }
 
 static void outgoing_peer_moved(struct cmf_conn *conn)
@@ -172,12 +210,15 @@ static const struct cmf_conn_ops outgoing_ops = {
 	.ended = outgoing_ended,
 	.wake = outgoing_wake,
 	.peer_moved = outgoing_peer_moved,
+	.address_known = outgoing_address_known,
+	.rejected = outgoing_rejected,
 	.free = outgoing_free,
 };
 
 struct cmf_conn *cmf_outgoing_create(const struct cmf_resolve_args *args, struct net *net,
 				     wait_queue_head_t *wait)
 {
+	bool stepwise = args->flags & CMF_CONN_STEPWISE;
 	struct cmf_outgoing *out;
 	struct cmf_quota *quota;
 	struct cmf_conn *conn;
@@ -204,14 +245,17 @@ struct cmf_conn *cmf_outgoing_create(const struct cmf_resolve_args *args, struct
 	conn->route.service_id = args->service_id;
 
 	mutex_lock(&conn->lock);
-	cmf_conn_set_deadline(conn, msecs_to_jiffies(args->timeout_ms) ?: cmf_deadline());
+	cmf_conn_set_deadline(conn, args->timeout_ms && !stepwise ?
+				    msecs_to_jiffies(args->timeout_ms) : cmf_deadline());
 	ret = cmf_resolver_start(&out->resolver, conn, args, net);
 	/* A network that is not there is an outcome, however early it shows. */
-	if (ret && ret != -ENOMEM)
+	if (ret && ret != -ENOMEM && !stepwise) {
 		cmf_conn_abort(conn, CMF_EVENT_FAILED, 0, ret);
+		ret = 0;
+	}
 	mutex_unlock(&conn->lock);
 
-	if (ret == -ENOMEM) {
+	if (ret) {
 		cmf_outgoing_close(conn);
 		return ERR_PTR(ret);
 	}
@@ -222,6 +266,7 @@ EXPORT_SYMBOL_IF_KUNIT(cmf_outgoing_create);
 int cmf_outgoing_connect(struct cmf_conn *conn, const struct cmf_message *request)
 {
 	unsigned int room = CMF_REQUEST_SIZE - cmf_service_id_data_offset(conn->route.service_id);
+	struct cmf_outgoing *out;
 	int ret;
 
 	if (request->qkey || (request->qp_type != IB_QPT_RC && request->qp_type != IB_QPT_UC &&
@@ -239,14 +284,16 @@ int cmf_outgoing_connect(struct cmf_conn *conn, const struct cmf_message *reques
 		return ret;
 	}
 
-	to_outgoing(conn)->request = *request;
+	out = to_outgoing(conn);
+	out->request = *request;
+	out->retry_until = jiffies + msecs_to_jiffies(out->resolver.args.retry_ms);
+	if (conn->flags & CMF_CONN_STEPWISE)
+		cmf_conn_set_deadline(conn, cmf_deadline());
 	conn->peer.qp_type = request->qp_type;
 	ret = outgoing_send(conn);
 	if (ret)
 		cmf_conn_abort(conn, CMF_EVENT_FAILED, 0, ret);
 	mutex_unlock(&conn->lock);
-
-	cmf_resolver_free_port(&to_outgoing(conn)->resolver);
 	return ret ? -ECONNRESET : 0;
 }
 EXPORT_SYMBOL_IF_KUNIT(cmf_outgoing_connect);

@@ -43,10 +43,11 @@ static void on_answer(int status, struct sa_path_rec *records, cmf_path_count_t 
 }
 
 /* The question is the one that rdma_cm asks, which has no type of service for IPv6. */
-int cmf_path_query_start(struct cmf_path_query *query, struct ib_device *ib, u32 port,
+int cmf_path_query_start(struct cmf_path_query *query, struct ib_device *ib,
 			 const struct cmf_route *route, u8 tos, unsigned long timeout_ms)
 {
 	bool ipv4 = route->peer.family == AF_INET;
+	u32 port = route->port_num;
 	ib_sa_comp_mask given = IB_SA_PATH_REC_SERVICE_ID | IB_SA_PATH_REC_SGID |
 				IB_SA_PATH_REC_DGID | IB_SA_PATH_REC_PKEY |
 				IB_SA_PATH_REC_NUMB_PATH | IB_SA_PATH_REC_REVERSIBLE |

@@ -24,7 +24,7 @@ struct cmf_path_query {
 
 void cmf_paths_init(void);
 void cmf_paths_exit(void);
-int cmf_path_query_start(struct cmf_path_query *query, struct ib_device *ib, u32 port,
+int cmf_path_query_start(struct cmf_path_query *query, struct ib_device *ib,
 			 const struct cmf_route *route, u8 tos, unsigned long timeout_ms);
 void cmf_path_query_cancel(struct cmf_path_query *query);
 

@@ -115,7 +115,7 @@ int cmf_conn_query(struct cmf_conn *conn, struct cmf_query_args *args)
 	args->ece_options = conn->peer.ece_options;
 	args->abi_version = CMF_ABI_VERSION;
 	memset(&args->path, 0, sizeof(args->path));
-	if (!cmf_conn_is_datagram(conn))
+	if (!cmf_conn_is_datagram(conn) && !conn->awaits_path)
 		pack_path(&conn->path, &args->path);
 unlock:
 	mutex_unlock(&conn->lock);

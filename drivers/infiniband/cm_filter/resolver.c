@@ -1,187 +1,135 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Turns an outgoing connection's address into a device and a path, and keeps that path right
- * until the peer replies. rdma_cm resolves the address, and on RoCE the path too.
+ * Turns an outgoing connection's address into a device and two GIDs, from the cache or through
+ * rdma_cm. On RoCE that gives the path too. On InfiniBand a search for it follows.
  */
+#include <net/ip.h>
 #include <rdma/ib_cache.h>
 #include <rdma/rdma_cm.h>
 
 #include "address.h"
+#include "address_cache.h"
 #include "resolver.h"
 
 /* rdma_cm starts one round of ARP or neighbour discovery, which lasts 3 s, and no more. */
 #define ADDRESS_TIMEOUT_MS	4000
 #define ADDRESS_ROUNDS		4
 
-/* ib_sa asks ten times within a query's timeout, so a short one buries a slow administrator. */
-#define MIN_QUERY_MS		10000U
-#define MAX_QUERY_MS		60000U
-#define MAX_QUERY_BACKOFF_MS	4096
-/* For a caller who named no time. */
-#define QUERY_PATIENCE		(60 * HZ)
-
-/*
- * Nobody tells us that a LID has changed. The old one is silent, or is another host's and
- * rejects. A peer that has a request says so when that is repeated, after 4 to 6 s.
- */
-#define SUSPECT_SILENCE		(8 * HZ)
-#define SUSPECT_AGE		(32 * HZ)
-
-static bool uses_administrator(const struct cmf_resolver *resolver)
+static struct cmf_cache_key address_key(const struct cmf_resolver *resolver, const struct net *net)
 {
-	return resolver->query.done;
+	return (struct cmf_cache_key){
+		.kind = CMF_CACHE_ADDRESS,
+		.net = net,
+		.quota = resolver->conn->quota,
+		.source = resolver->args.source,
+		.destination = resolver->args.destination,
+		.tos = resolver->args.tos,
+	};
 }
 
-/* Copies what the request needs, so that rdma_cm's id can go. */
-static int take_addresses(struct cmf_resolver *resolver, struct rdma_cm_id *id)
+static void take_roce_path(struct cmf_resolver *resolver, const struct cmf_way *way)
 {
-	struct rdma_addr *addr = &id->route.addr;
 	struct cmf_conn *conn = resolver->conn;
-	int ret;
 
-	conn->interface.net = addr->dev_addr.net;
-	conn->interface.index = addr->dev_addr.bound_dev_if;
-	memcpy(conn->interface.address, addr->dev_addr.src_dev_addr, INFINIBAND_ALEN);
-	ret = cmf_conn_attach(conn, id->device);
+	conn->path = way->path;
+	/* The label picks the UDP source port, by which switches spread connections. */
+	if (conn->path.rec_type == SA_PATH_REC_TYPE_ROCE_V2)
+		conn->path.flow_label = cpu_to_be32(1 + get_random_u32() % IB_GRH_FLOWLABEL_MASK);
+	if (resolver->args.ack_timeout)
+		conn->path.packet_life_time = resolver->args.ack_timeout - 1;
+
+	cmf_peer_watch_start(&resolver->watch, conn, sa_path_get_dmac(&conn->path));
+	cmf_conn_announce_path(conn, way->route.port_num);
+}
+
+/* The caller keeps @net alive, and gives up its reference to @sgid_attr if this succeeds. */
+static int take_way(struct cmf_resolver *resolver, const struct cmf_way *way,
+		    const struct ib_gid_attr *sgid_attr, struct net *net)
+{
+	const struct cmf_resolve_args *args = &resolver->args;
+	struct cmf_conn *conn = resolver->conn;
+	struct cmf_route route = way->route;
+	int low, high, ret;
+
+	conn->interface = way->interface;
+	ret = cmf_conn_attach(conn, way->route.device);
 	if (ret)
 		return ret;
+	resolver->sgid_attr = sgid_attr;
 
-	resolver->port_num = id->port_num;
-	resolver->sgid_attr = addr->dev_addr.sgid_attr;
-	if (resolver->sgid_attr)
-		rdma_hold_gid_attr(resolver->sgid_attr);
+	route.service_id = args->service_id;
+	/* Nothing is ever sent to a source port, so it only has to look like one. */
+	inet_get_local_port_range(net, &low, &high);
+	route.local.port = htons(low + get_random_u32() % (high - low + 1));
+	if (cmf_service_id_is_port(args->service_id))
+		route.peer.port = htons(cmf_service_id_port(args->service_id));
+	/* Only now, since the service ID is read without the lock. */
+	conn->route = route;
 
-	conn->route.node_guid = id->device->node_guid;
-	conn->route.device = id->device->index;
-	cmf_address_from_sockaddr(&conn->route.local, &addr->src_addr);
-	cmf_address_from_sockaddr(&conn->route.peer, &addr->dst_addr);
-	return 0;
-}
-
-static void set_ends(struct cmf_route *route, const union ib_gid *local, const union ib_gid *peer,
-		     u16 pkey)
-{
-	memcpy(route->local_gid, local, sizeof(route->local_gid));
-	memcpy(route->peer_gid, peer, sizeof(route->peer_gid));
-	route->pkey = pkey;
-}
-
-static void announce_path(struct cmf_resolver *resolver)
-{
-	struct cmf_conn *conn = resolver->conn;
-
-	set_ends(&conn->route, &conn->path.sgid, &conn->path.dgid, be16_to_cpu(conn->path.pkey));
-	conn->route.port_num = resolver->port_num;
-	conn->backoff_ms = 0;
-	cmf_conn_set_state(conn, CMF_CONN_RESOLVED);
-	cmf_conn_post(conn, CMF_EVENT_RESOLVED);
-}
-
-static int ask_for_path(struct cmf_resolver *resolver)
-{
-	struct cmf_conn *conn = resolver->conn;
-	unsigned int left_ms = jiffies_delta_to_msecs(conn->deadline - jiffies);
-	int ret;
-
-	if (resolver->querying)
-		return 0;
-
-	resolver->last_asked = jiffies;
-	ret = cmf_path_query_start(&resolver->query, conn->device->ib, resolver->port_num,
-				   &conn->route, resolver->args.tos,
-				   clamp(left_ms, MIN_QUERY_MS, MAX_QUERY_MS));
-	if (ret)
-		return ret;
-
-	/* The answer waits for our lock. */
-	resolver->querying = true;
-	cmf_conn_get(conn);
-	return 0;
-}
-
-/*
- * All failures are routine while a large job starts or the manager changes. Even "no such
- * path" is tried again: ib_sa reports it as -EINVAL, and "busy" too.
- */
-static void on_no_path(struct cmf_resolver *resolver, int error)
-{
-	struct cmf_conn *conn = resolver->conn;
-
-	if (resolver->args.timeout_ms || (conn->flags & CMF_CONN_RETRY) ||
-	    time_before(jiffies, resolver->first_asked + QUERY_PATIENCE))
-		cmf_conn_back_off(conn, MAX_QUERY_BACKOFF_MS);
+	if (args->flags & CMF_CONN_STEPWISE)
+		cmf_conn_post(conn, CMF_EVENT_ADDRESS_RESOLVED);
 	else
-		cmf_conn_abort(conn, CMF_EVENT_FAILED, 0,
-			       error == -EINVAL ? -EHOSTUNREACH : -ETIMEDOUT);
+		conn->route.port_num = 0;
+
+	if (way->roce)
+		take_roce_path(resolver, way);
+	else
+		cmf_path_search_start(&resolver->search, conn, args, way, net);
+	return 0;
 }
 
-static void search_for_path(struct cmf_resolver *resolver)
+static int take_answer(struct cmf_resolver *resolver, struct rdma_cm_id *id)
 {
+	const struct ib_gid_attr *sgid_attr = id->route.addr.dev_addr.sgid_attr;
+	struct net *net = id->route.addr.dev_addr.net;
+	struct cmf_cache_key key = address_key(resolver, net);
+	struct cmf_way way;
 	int ret;
 
-	cmf_conn_set_state(resolver->conn, CMF_CONN_RESOLVING);
-	ret = ask_for_path(resolver);
-	if (ret)
-		on_no_path(resolver, ret);
-}
-
-static void take_paths(struct cmf_resolver *resolver, const struct cmf_paths *paths)
-{
-	resolver->conn->path = paths->primary;
-	resolver->inbound = paths->inbound;
-	resolver->outbound = paths->outbound;
-}
-
-static void on_new_paths(struct cmf_resolver *resolver, const struct cmf_paths *paths)
-{
-	struct cmf_conn *conn = resolver->conn;
-	struct sa_path_rec old = conn->path;
-
-	if (conn->state != CMF_CONN_BACKING_OFF &&
-	    (conn->state != CMF_CONN_REQUESTING || conn->acknowledged))
-		return;
-
-	take_paths(resolver, paths);
-	if (sa_path_get_dlid(&old) != sa_path_get_dlid(&conn->path) ||
-	    sa_path_get_slid(&old) != sa_path_get_slid(&conn->path))
-		cmf_conn_back_off(conn, CMF_MAX_BACKOFF_MS);
-}
-
-static void on_answer(struct cmf_path_query *query, int error, const struct cmf_paths *paths)
-{
-	struct cmf_resolver *resolver = container_of(query, struct cmf_resolver, query);
-	struct cmf_conn *conn = resolver->conn;
-
-	mutex_lock(&conn->lock);
-	resolver->querying = false;
-	if (conn->state != CMF_CONN_RESOLVING) {
-		if (paths)
-			on_new_paths(resolver, paths);
-	} else if (paths) {
-		take_paths(resolver, paths);
-		announce_path(resolver);
-	} else {
-		on_no_path(resolver, error);
-	}
-	mutex_unlock(&conn->lock);
-	cmf_conn_put(conn);
-}
-
-static int on_infiniband_address(struct cmf_resolver *resolver, struct rdma_cm_id *id)
-{
-	union ib_gid local, peer;
-	int ret;
-
-	ret = take_addresses(resolver, id);
+	cmf_way_read(&way, id);
+	ret = take_way(resolver, &way, sgid_attr, net);
 	if (ret)
 		return ret;
 
-	rdma_read_gids(id, &local, &peer);
-	set_ends(&resolver->conn->route, &local, &peer, ib_addr_get_pkey(&id->route.addr.dev_addr));
-	resolver->query.done = on_answer;
-	resolver->first_asked = jiffies;
-	search_for_path(resolver);
+	if (sgid_attr) {
+		rdma_hold_gid_attr(sgid_attr);
+		resolver->cached = cmf_address_cache_add(&key, &way, resolver->conn->device,
+							 sgid_attr);
+	}
+	/* The id cannot be destroyed from its own handler. */
+	cmf_conn_tell(resolver->conn, CMF_NEWS_ADDRESS_KNOWN);
 	return 0;
+}
+
+static bool take_cached(struct cmf_resolver *resolver, struct net *net)
+{
+	struct cmf_cache_key key = address_key(resolver, net);
+	struct cmf_cache_entry *entry = cmf_cache_find(&key);
+	const struct ib_gid_attr *sgid_attr = NULL;
+	const struct cmf_way *way;
+	struct cmf_device *device;
+
+	if (!entry)
+		return false;
+
+	way = cmf_address_cache_way(entry);
+	device = cmf_device_get(way->route.device);
+	if (device) {
+		sgid_attr = cmf_address_cache_check(entry, device, net);
+		if (sgid_attr && take_way(resolver, way, sgid_attr, net)) {
+			rdma_put_gid_attr(sgid_attr);
+			sgid_attr = NULL;
+		}
+		cmf_device_put(device);
+	}
+
+	if (!sgid_attr) {
+		cmf_cache_drop(entry);
+		cmf_cache_put(entry);
+		return false;
+	}
+	resolver->cached = entry;
+	return true;
 }
 
 /*
@@ -195,19 +143,12 @@ static int on_roce_address(struct cmf_resolver *resolver, struct rdma_cm_id *id)
 	return resolver->id_device ? rdma_resolve_route(id, ADDRESS_TIMEOUT_MS) : -ENODEV;
 }
 
-static int on_roce_route(struct cmf_resolver *resolver, struct rdma_cm_id *id)
+static bool may_try_again(const struct cmf_resolver *resolver)
 {
-	struct cmf_conn *conn = resolver->conn;
-	int ret;
+	u32 flags = resolver->args.flags;
 
-	ret = take_addresses(resolver, id);
-	if (ret)
-		return ret;
-
-	conn->path = id->route.path_rec[0];
-	cmf_peer_watch_start(&resolver->watch, conn, sa_path_get_dmac(&conn->path));
-	announce_path(resolver);
-	return 0;
+	return !(flags & CMF_CONN_STEPWISE) &&
+	       (resolver->rounds < ADDRESS_ROUNDS || (flags & CMF_CONN_RETRY));
 }
 
 static int on_event(struct cmf_resolver *resolver, struct rdma_cm_id *id,
@@ -219,17 +160,15 @@ static int on_event(struct cmf_resolver *resolver, struct rdma_cm_id *id,
 		if (!rdma_cap_ib_cm(id->device, id->port_num))
 			return -EPROTONOSUPPORT;
 		if (rdma_cap_ib_sa(id->device, id->port_num))
-			return on_infiniband_address(resolver, id);
+			return take_answer(resolver, id);
 		return on_roce_address(resolver, id);
 	case RDMA_CM_EVENT_ADDR_ERROR:
-		if (event->status != -ETIMEDOUT ||
-		    (resolver->rounds >= ADDRESS_ROUNDS &&
-		     !(resolver->args.flags & CMF_CONN_RETRY)))
+		if (event->status != -ETIMEDOUT || !may_try_again(resolver))
 			return event->status;
 		cmf_conn_back_off(resolver->conn, CMF_MAX_BACKOFF_MS);
 		return 0;
 	case RDMA_CM_EVENT_ROUTE_RESOLVED:
-		return on_roce_route(resolver, id);
+		return take_answer(resolver, id);
 	case RDMA_CM_EVENT_DEVICE_REMOVAL:
 		return -ENODEV;
 	default:
@@ -253,14 +192,16 @@ static int resolver_handler(struct rdma_cm_id *id, struct rdma_cm_event *event)
 	return 0;
 }
 
-static int resolve_address(struct cmf_resolver *resolver, struct net *net)
+static int ask_rdma_cm(struct cmf_resolver *resolver, struct net *net)
 {
 	const struct cmf_resolve_args *args = &resolver->args;
+	unsigned int timeout_ms = args->flags & CMF_CONN_STEPWISE ? args->timeout_ms : 0;
 	union cmf_sockaddr source, destination;
 	struct rdma_cm_id *id;
 	int ret;
 
-	id = rdma_create_id(net, resolver_handler, resolver, RDMA_PS_TCP, IB_QPT_RC);
+	/* The id needs some port for a moment, and servers are in the other spaces. */
+	id = rdma_create_id(net, resolver_handler, resolver, RDMA_PS_IB, IB_QPT_RC);
 	if (IS_ERR(id))
 		return PTR_ERR(id);
 	resolver->id = id;
@@ -269,24 +210,26 @@ static int resolve_address(struct cmf_resolver *resolver, struct net *net)
 
 	cmf_address_to_sockaddr(&args->source, &source);
 	cmf_address_to_sockaddr(&args->destination, &destination);
-	/* Both families keep the port in the same place. */
-	if (cmf_service_id_is_port(args->service_id))
-		destination.v4.sin_port = htons(cmf_service_id_port(args->service_id));
 
 	resolver->rounds++;
 	cmf_conn_set_state(resolver->conn, CMF_CONN_RESOLVING);
 	/* If rdma_resolve_addr() does the binding, it warns when the device goes meanwhile. */
 	ret = args->source.family ? rdma_bind_addr(id, &source.any) : 0;
-	return ret ?: rdma_resolve_addr(id, NULL, &destination.any, ADDRESS_TIMEOUT_MS);
+	return ret ?: rdma_resolve_addr(id, NULL, &destination.any,
+					timeout_ms ?: ADDRESS_TIMEOUT_MS);
 }
 
 /* @resolver is zeroed. Follow this with cmf_resolver_stop(), even if it fails. */
 int cmf_resolver_start(struct cmf_resolver *resolver, struct cmf_conn *conn,
 		       const struct cmf_resolve_args *args, struct net *net)
 {
+	bool hit;
+
 	resolver->conn = conn;
 	resolver->args = *args;
-	return resolve_address(resolver, net);
+	hit = take_cached(resolver, net);
+	cmf_cache_count(net, CMF_CACHE_ADDRESS, hit);
+	return hit ? 0 : ask_rdma_cm(resolver, net);
 }
 
 /* After backing off without a path. May drop the lock. */
@@ -296,39 +239,21 @@ int cmf_resolver_retry(struct cmf_resolver *resolver)
 	struct net *net;
 	int ret = 0;
 
-	if (uses_administrator(resolver)) {
-		search_for_path(resolver);
+	if (conn->device) {
+		cmf_path_search_retry(&resolver->search);
 		return 0;
 	}
 
 	/* On a new id: using the old one again would wait for its handler, under our lock. */
 	net = get_net(resolver->id->route.addr.dev_addr.net);
 	mutex_unlock(&conn->lock);
-	cmf_resolver_free_port(resolver);
+	cmf_resolver_free_id(resolver);
 	mutex_lock(&conn->lock);
 
 	if (conn->state == CMF_CONN_BACKING_OFF)
-		ret = resolve_address(resolver, net);
+		ret = ask_rdma_cm(resolver, net);
 	put_net(net);
 	return ret;
-}
-
-/* A check that fails changes nothing: the path that we have may well be right. */
-void cmf_resolver_note_send(struct cmf_resolver *resolver)
-{
-	if (!uses_administrator(resolver) || !(resolver->args.flags & CMF_CONN_RETRY))
-		return;
-	if (resolver->conn->misdelivered || time_after(jiffies, resolver->last_asked + SUSPECT_AGE))
-		ask_for_path(resolver);
-	resolver->conn->misdelivered = false;
-	cmf_conn_wake_in(resolver->conn, SUSPECT_SILENCE);
-}
-
-/* For the wake that cmf_resolver_note_send() asked for, if nothing was heard since. */
-void cmf_resolver_note_silence(struct cmf_resolver *resolver)
-{
-	ask_for_path(resolver);
-	cmf_conn_wake_in(resolver->conn, 2 * SUSPECT_SILENCE);
 }
 
 /* The peer has another MAC address, and what was sent to the old one may never arrive. */
@@ -351,8 +276,7 @@ void cmf_resolver_follow_peer(struct cmf_resolver *resolver)
 		cmf_conn_back_off(conn, CMF_MAX_BACKOFF_MS);
 }
 
-/* rdma_cm's id holds an ephemeral port, and a job may want more connections than there are. */
-void cmf_resolver_free_port(struct cmf_resolver *resolver)
+void cmf_resolver_free_id(struct cmf_resolver *resolver)
 {
 	struct cmf_device *device = NULL;
 	struct rdma_cm_id *id = NULL;
@@ -371,14 +295,23 @@ void cmf_resolver_free_port(struct cmf_resolver *resolver)
 /* Once the connection is established or has ended. */
 void cmf_resolver_stop(struct cmf_resolver *resolver)
 {
-	cmf_resolver_free_port(resolver);
+	struct cmf_conn *conn = resolver->conn;
+	bool unanswered;
 
-	mutex_lock(&resolver->conn->lock);
+	cmf_resolver_free_id(resolver);
+
+	mutex_lock(&conn->lock);
+	unanswered = conn->peer.qp_type && !conn->acknowledged;
 	cmf_peer_watch_stop(&resolver->watch);
-	if (resolver->querying)
-		cmf_path_query_cancel(&resolver->query);
+	cmf_path_search_stop(&resolver->search, unanswered);
+	if (resolver->cached) {
+		if (unanswered)
+			cmf_cache_drop(resolver->cached);
+		cmf_cache_put(resolver->cached);
+	}
+	resolver->cached = NULL;
 	if (resolver->sgid_attr)
 		rdma_put_gid_attr(resolver->sgid_attr);
 	resolver->sgid_attr = NULL;
-	mutex_unlock(&resolver->conn->lock);
+	mutex_unlock(&conn->lock);
 }

@@ -3,7 +3,7 @@
 #define CMF_RESOLVER_H
 
 #include "netwatch.h"
-#include "path.h"
+#include "path_search.h"
 
 /* An outgoing connection's way to its peer. All under that connection's lock. */
 struct cmf_resolver {
@@ -15,30 +15,23 @@ struct cmf_resolver {
 	/* Held from rdma_cm's search for a route until @id is gone. */
 	struct cmf_device *id_device;
 	const struct ib_gid_attr *sgid_attr;
-	u32 port_num;
+	/* A reference to the cache's entry for the address, or NULL. */
+	struct cmf_cache_entry *cached;
 
 	/* RoCE only. */
 	struct cmf_peer_watch watch;
-
 	/* InfiniBand only. */
-	struct cmf_path_query query;
-	bool querying;
-	unsigned long first_asked;
-	unsigned long last_asked;
-	struct sa_path_rec inbound;
-	struct sa_path_rec outbound;
+	struct cmf_path_search search;
 };
 
 /* With the connection locked. */
 int cmf_resolver_start(struct cmf_resolver *resolver, struct cmf_conn *conn,
 		       const struct cmf_resolve_args *args, struct net *net);
 int cmf_resolver_retry(struct cmf_resolver *resolver);
-void cmf_resolver_note_send(struct cmf_resolver *resolver);
-void cmf_resolver_note_silence(struct cmf_resolver *resolver);
 void cmf_resolver_follow_peer(struct cmf_resolver *resolver);
 
 /* With it unlocked. Both may be repeated. */
-void cmf_resolver_free_port(struct cmf_resolver *resolver);
+void cmf_resolver_free_id(struct cmf_resolver *resolver);
 void cmf_resolver_stop(struct cmf_resolver *resolver);
 
 #endif /* CMF_RESOLVER_H */

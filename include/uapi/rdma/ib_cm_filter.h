@@ -62,8 +62,11 @@
 
 #define CMF_DEVICE_PATH		"/dev/infiniband/cm_filter"
 
-/* Version 2 adds CMF_CONN_ADDRESS_EVENTS and the fields beyond the sizes below. */
-#define CMF_ABI_VERSION		2
+/*
+ * Version 2 adds CMF_CONN_ADDRESS_EVENTS and fields beyond the sizes below. Version 3 adds
+ * CMF_CONN_STEPWISE, CMF_IOC_CACHE_INFO and the end of struct cmf_resolve_args.
+ */
+#define CMF_ABI_VERSION		3
 
 /*
  * The least sizes that the module takes, for ever. These structures grow at their end;
@@ -80,6 +83,7 @@
 #define CMF_QP_ATTR_ARGS_SIZE_V1	152
 #define CMF_LIST_ARGS_SIZE_V1		40
 #define CMF_EXPLAIN_ARGS_SIZE_V1	368
+#define CMF_CACHE_INFO_SIZE_V1		48
 #define CMF_SERVICE_INFO_SIZE_V1	232
 #define CMF_DEVICE_INFO_SIZE_V1		72
 #define CMF_MEMBER_INFO_SIZE_V1		256
@@ -329,12 +333,18 @@ struct cmf_route {
  *                  Follow a host whose MAC address or LID changes before it has the request.
  *                  Without this, an absent host fails after about 16 s.
  * @CMF_CONN_ADDRESS_EVENTS: report CMF_EVENT_ADDRESS_CHANGED
+ * @CMF_CONN_STEPWISE: CMF_IOC_RESOLVE only: keep to rdma_cm's steps. The call itself fails
+ *                     if there is no route, as with ENETUNREACH. The timeout is for the
+ *                     address alone, which is tried once, and CMF_EVENT_ADDRESS_RESOLVED
+ *                     follows. No deadline runs from CMF_EVENT_RESOLVED until
+ *                     CMF_IOC_CONNECT, which starts the module's anew.
  */
 enum cmf_conn_flags {
 	CMF_CONN_NONBLOCK = 1 << 0,
 	CMF_CONN_LATE_EVENTS = 1 << 1,
 	CMF_CONN_RETRY = 1 << 2,
 	CMF_CONN_ADDRESS_EVENTS = 1 << 3,
+	CMF_CONN_STEPWISE = 1 << 4,
 };
 
 /**
@@ -369,6 +379,11 @@ struct cmf_request {
  * @timeout_ms: the time from now until established, or 0 for the module's deadline
  * @tos: the type of service, or 0 for the device's default
  * @reserved: 0
+ * @retry_ms: with CMF_CONN_RETRY: a reject that comes this long after CMF_IOC_CONNECT is
+ *            final, and has no error; 0 for no such limit
+ * @ack_timeout: on RoCE, the peer's queue pair waits 4.096 us * 2^this for an
+ *               acknowledgement, up to 31; 0 for rdma_cm's default
+ * @reserved2: 0
  *
  * Starts an outgoing connection. On CMF_EVENT_RESOLVED, make a queue pair on the
  * device that CMF_IOC_QUERY names and call CMF_IOC_CONNECT. On CMF_EVENT_REPLY,
@@ -386,6 +401,9 @@ struct cmf_resolve_args {
 	__u32 timeout_ms;
 	__u8 tos;
 	__u8 reserved[3];
+	__u32 retry_ms;
+	__u8 ack_timeout;
+	__u8 reserved2[3];
 };
 
 /**
@@ -455,6 +473,7 @@ struct cmf_step_args {
  * @CMF_EVENT_ADDRESS_CHANGED: if asked for: the connection's bond has failed over to
  *                             another hardware address, as RDMA_CM_EVENT_ADDR_CHANGE
  *                             tells. It may recur, and does not end the connection.
+ * @CMF_EVENT_ADDRESS_RESOLVED: with CMF_CONN_STEPWISE, first: the device is known
  */
 enum cmf_event_type {
 	CMF_EVENT_RESOLVED = 1,
@@ -467,6 +486,7 @@ enum cmf_event_type {
 	CMF_EVENT_TIMEWAIT_EXIT,
 	CMF_EVENT_DEVICE_REMOVED,
 	CMF_EVENT_ADDRESS_CHANGED,
+	CMF_EVENT_ADDRESS_RESOLVED,
 };
 
 /**
@@ -494,13 +514,15 @@ struct cmf_event {
  * @size: sizeof(struct cmf_query_args)
  * @reserved: 0
  * @route: out: the two ends
- * @path: out: the path record in wire format; zero for a datagram request
+ * @path: out: the path record in wire format; zero for a datagram request, and before
+ *        CMF_EVENT_RESOLVED
  * @ece_vendor: out: that of the peer's request or reply, or 0 before there is one
  * @ece_options: out: likewise
  * @abi_version: out: as in struct cmf_listen_args
  * @reserved2: 0
  *
- * Works from CMF_IOC_TAKE or CMF_EVENT_RESOLVED until the descriptor is closed.
+ * Works from CMF_IOC_TAKE, or from the first event that tells of the device, until the
+ * descriptor is closed.
  */
 struct cmf_query_args {
 	__u32 size;
@@ -737,6 +759,31 @@ struct cmf_explain_args {
 	struct cmf_member_info member;
 };
 
+/**
+ * struct cmf_cache_info - CMF_IOC_CACHE_INFO, on any endpoint
+ * @size: sizeof(struct cmf_cache_info)
+ * @reserved: 0
+ * @address_hits: out: outgoing connections that found their address in the cache
+ * @address_misses: out: those that asked rdma_cm
+ * @path_hits: out: those that had an InfiniBand path from the cache, or from another's query
+ * @path_misses: out: those that sent a query for it
+ * @entries: out: the addresses and paths that are kept for the calling user now
+ * @reserved2: 0
+ *
+ * Hits and misses are those of the caller's network namespace, and count each connection's
+ * first look-up.
+ */
+struct cmf_cache_info {
+	__u32 size;
+	__u32 reserved;
+	__aligned_u64 address_hits;
+	__aligned_u64 address_misses;
+	__aligned_u64 path_hits;
+	__aligned_u64 path_misses;
+	__u32 entries;
+	__u32 reserved2;
+};
+
 /* The RDMA subsystem's ioctl type. No number encodes a size, so structures can grow. */
 #define CMF_IOC_TYPE		0x1b
 #define CMF_IOC_BASE		0xc0
@@ -759,5 +806,6 @@ struct cmf_explain_args {
 #define CMF_IOC_LIST_MEMBERS	_IO(CMF_IOC_TYPE, CMF_IOC_BASE + 15)
 #define CMF_IOC_LIST_REFUSALS	_IO(CMF_IOC_TYPE, CMF_IOC_BASE + 16)
 #define CMF_IOC_EXPLAIN		_IO(CMF_IOC_TYPE, CMF_IOC_BASE + 17)
+#define CMF_IOC_CACHE_INFO	_IO(CMF_IOC_TYPE, CMF_IOC_BASE + 18)
 
 #endif /* _UAPI_RDMA_IB_CM_FILTER_H */

@@ -147,7 +147,7 @@ TEST(a_close_may_cross_the_answer)
 		set_control("delay_ms", UNTIL_FURTHER_NOTICE);
 		set_control("path_queries", 0);
 		for (int i = 0; i < BATCH; i++)
-			conns[i] = start_resolving(service, 0, 0);
+			conns[i] = start_resolving(unique_job_service(), 0, 0);
 		wait_for_queries(BATCH);
 		for (int i = 0; i < BATCH; i++) {
 			if (i == round)

@@ -31,6 +31,7 @@ union arguments {
 	struct cmf_qp_attr_args qp_attr;
 	struct cmf_list_args list;
 	struct cmf_explain_args explain;
+	struct cmf_cache_info cache;
 	uint8_t bytes[1024];
 };
 
@@ -135,6 +136,12 @@ static int ready_to_explain(union arguments *args)
 	return listen_to_all(args->explain.service_id);
 }
 
+static int ready_to_count(union arguments *args)
+{
+	args->cache = (struct cmf_cache_info) {};
+	return cmf_open(0);
+}
+
 struct call {
 	unsigned long command;
 	size_t size;
@@ -158,7 +165,8 @@ static const struct call calls[] = {
 	{ CMF_IOC_HOLD, SIZE(listen_args), 232, BLANK, true, ready_to_listen,
 	  LISTEN_RESERVED },
 	{ CMF_IOC_RESOLVE, SIZE(resolve_args), 72, BLANK, false, ready_to_resolve,
-	  { AT(resolve.flags), AT(resolve.reserved[0]), AT(resolve.reserved[2]) } },
+	  { AT(resolve.flags), AT(resolve.reserved[0]), AT(resolve.reserved[2]),
+	    AT(resolve.reserved2[0]), AT(resolve.reserved2[2]) } },
 	{ CMF_IOC_TAKE, SIZE(request), 360, LISTENER, true, ready_to_take,
 	  { AT(request.flags) } },
 	{ CMF_IOC_CONNECT, SIZE(send_args), 256, OUTGOING, false, ready_to_connect,
@@ -186,6 +194,8 @@ static const struct call calls[] = {
 	{ CMF_IOC_LIST_REFUSALS, SIZE(list_args), 40, ANY_KIND, true, ready_to_list, {} },
 	{ CMF_IOC_EXPLAIN, SIZE(explain_args), 368, ANY_KIND, true, ready_to_explain,
 	  { AT(explain.reserved) } },
+	{ CMF_IOC_CACHE_INFO, SIZE(cache_info), 48, ANY_KIND, true, ready_to_count,
+	  { AT(cache.reserved), AT(cache.reserved2) } },
 };
 
 static int prepare(const struct call *call, union arguments *args)
