@@ -153,8 +153,10 @@ static void queue_link(struct cmf_queue *queue, struct cmf_incoming *in, enum qu
 	WRITE_ONCE(queue->matched, queue->matched + 1);
 	dispatcher->waiting++;
 
-	/* All of them: one that is woken alone may be stopped or busy. */
-	list_for_each_entry(listener, &queue->listeners, queue_node)
+	listener = list_first_entry_or_null(&queue->listeners, struct cmf_member, queue_node);
+	if (listener && listener->turn)
+		cmf_rota_announce(queue->rota);
+	else if (listener)
 		wake_up_interruptible_poll(listener->wait, EPOLLIN | EPOLLRDNORM);
 }
 

@@ -20,6 +20,7 @@
 #include "parking.h"
 #include "refusals.h"
 #include "replay.h"
+#include "rota.h"
 
 /* An incoming connection, from its request's arrival on. */
 struct cmf_incoming {
@@ -53,6 +54,8 @@ struct cmf_queue {
 	struct list_head listeners;
 	/* The longest hold time first. */
 	struct list_head holders;
+	/* From the first sharer on. */
+	struct cmf_rota *rota;
 	/* Changed under admit_lock, and read without it. */
 	unsigned int backlog;
 	/* Under admit_lock. */
@@ -73,12 +76,13 @@ struct cmf_member {
 	wait_queue_head_t *wait;
 	/* NULL for a listener. */
 	struct cmf_hold *hold;
+	/* NULL unless it shares. */
+	struct cmf_turn *turn;
 	/* Under the lock of the dispatcher's @members. */
 	struct pid *pid;
 	kuid_t uid;
 	u32 number;
 	unsigned int backlog;
-	bool share;
 };
 
 /* What a holder has beyond a listener. Only a queue's first holder runs @expiry. */

@@ -122,11 +122,11 @@ static void endpoint_publish(struct cmf_endpoint *endpoint, enum cmf_kind kind)
 		wake_up_interruptible(&endpoint->wait);
 }
 
-static __poll_t endpoint_poll(struct cmf_endpoint *endpoint, bool polling)
+static __poll_t endpoint_poll(struct cmf_endpoint *endpoint, enum cmf_asking asking)
 {
 	switch (endpoint_kind(endpoint)) {
 	case CMF_LISTENER:
-		if (cmf_listener_is_ready(endpoint->listener, polling))
+		if (cmf_listener_is_ready(endpoint->listener, asking))
 			return EPOLLIN | EPOLLRDNORM;
 		return 0;
 	case CMF_INCOMING:
@@ -168,8 +168,8 @@ static int wait_until_ready(struct call *call)
 	struct cmf_endpoint *endpoint = call->endpoint;
 
 	if (call->file->f_flags & O_NONBLOCK)
-		return endpoint_poll(endpoint, false) ? 0 : -EAGAIN;
-	return wait_event_interruptible(endpoint->wait, endpoint_poll(endpoint, false));
+		return endpoint_poll(endpoint, CMF_TRYING) ? 0 : -EAGAIN;
+	return wait_event_interruptible(endpoint->wait, endpoint_poll(endpoint, CMF_BLOCKING));
 }
 
 static bool begin_forming(struct cmf_endpoint *endpoint)
@@ -511,7 +511,7 @@ static __poll_t cmf_poll(struct file *file, poll_table *table)
 	poll_wait(file, &endpoint->wait, table);
 	/* Pairs with wq_has_sleeper() in endpoint_publish(). */
 	smp_mb();
-	return endpoint_poll(endpoint, true);
+	return endpoint_poll(endpoint, CMF_POLLING);
 }
 
 static int cmf_open(struct inode *inode, struct file *file)

@@ -172,7 +172,7 @@ static void describe_member(const struct cmf_member *member, struct cmf_member_i
 	info->member = member->number;
 	info->pid = pid_vnr(member->pid);
 	info->uid = from_kuid_munged(current_user_ns(), member->uid);
-	info->flags = (member->share ? CMF_MEMBER_SHARE : 0) |
+	info->flags = (member->turn ? CMF_MEMBER_SHARE : 0) |
 		      (cmf_queue_is_parked(queue) ? CMF_MEMBER_PARKED : 0);
 	if (hold) {
 		info->flags |= CMF_MEMBER_HOLDER;

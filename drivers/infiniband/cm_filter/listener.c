@@ -73,6 +73,8 @@ static void queue_add_member(struct cmf_queue *queue, struct cmf_member *member)
 
 	member->queue = queue;
 	queue->nr_members++;
+	if (member->turn)
+		cmf_rota_join(queue->rota, member->turn, member->wait);
 	list_add_tail(&member->queue_node, before);
 	WRITE_ONCE(queue->backlog, max(queue->backlog, member->backlog));
 }
@@ -91,15 +93,32 @@ static unsigned int largest_backlog(const struct list_head *members, unsigned in
 	return largest;
 }
 
+static int prepare_rota(struct cmf_queue *queue, const struct cmf_member *member)
+{
+	if (!member->turn || queue->rota)
+		return 0;
+	/* Dispatch reads it only once the queue has a sharer. */
+	queue->rota = cmf_rota_create(&queue->waiting);
+	return queue->rota ? 0 : -ENOMEM;
+}
+
+static void queue_free(struct cmf_queue *queue)
+{
+	cmf_rota_destroy(queue->rota);
+	kfree(queue);
+}
+
 static int join_existing(struct cmf_dispatcher *dispatcher, struct cmf_queue *queue,
 			 struct cmf_member *member)
 {
 	if (!member->hold && !cmf_queue_is_parked(queue) &&
-	    !(member->share && cmf_queue_first_member(queue)->share))
+	    !(member->turn && cmf_queue_first_member(queue)->turn))
 		return -EEXIST;
-	/* Each request wakes every listener, on a worker that all users of ib_cm share. */
+	/* A request that nobody comes for wakes every listener, under a spinlock. */
 	if (queue->nr_members >= CMF_MAX_MEMBERS)
 		return -EUSERS;
+	if (prepare_rota(queue, member))
+		return -ENOMEM;
 
 	mutex_lock(&dispatcher->lock);
 	queue_add_member(queue, member);
@@ -118,8 +137,10 @@ static int join_new(struct cmf_dispatcher *dispatcher, struct cmf_queue *queue,
 	INIT_LIST_HEAD(&queue->holders);
 	INIT_LIST_HEAD(&queue->requests);
 
+	ret = prepare_rota(queue, member);
+
 	mutex_lock(&dispatcher->lock);
-	ret = cmf_match_insert(&dispatcher->table, &queue->filter);
+	ret = ret ?: cmf_match_insert(&dispatcher->table, &queue->filter);
 	if (!ret)
 		queue_add_member(queue, member);
 	mutex_unlock(&dispatcher->lock);
@@ -147,7 +168,7 @@ static int join_queue(struct cmf_dispatcher *dispatcher, struct cmf_member *memb
 	queue = container_of(other, struct cmf_queue, filter);
 	if (ret == -EEXIST)
 		ret = join_existing(dispatcher, queue, member);
-	if (ret)
+	if (ret && ret != -ENOMEM)
 		name_member(dispatcher, cmf_queue_first_member(queue), name);
 	return ret;
 }
@@ -196,7 +217,7 @@ unlock:
 		put_pid(member->pid);
 free:
 	if (member->queue != fresh)
-		kfree(fresh);
+		queue_free(fresh);
 	return ret;
 }
 
@@ -211,6 +232,8 @@ static void member_leave(struct cmf_dispatcher *dispatcher, struct cmf_member *m
 
 	mutex_lock(&dispatcher->lock);
 	list_del(&member->queue_node);
+	if (member->turn)
+		cmf_turn_leave(member->turn);
 	queue_ends = !--queue->nr_members;
 	/* Also when holders remain: a better match may have come while they waited. */
 	if (queue_ends || (!member->hold && cmf_queue_is_parked(queue)))
@@ -229,7 +252,7 @@ static void member_leave(struct cmf_dispatcher *dispatcher, struct cmf_member *m
 
 	if (queue_ends) {
 		cmf_match_release(&queue->filter);
-		kfree(queue);
+		queue_free(queue);
 	}
 	mutex_unlock(&dispatcher->admit_lock);
 	put_pid(member->pid);
@@ -291,6 +314,12 @@ static int add_hold(struct cmf_member *member, const struct cmf_listen_args *arg
 	return 0;
 }
 
+static int add_turn(struct cmf_member *member)
+{
+	member->turn = kzalloc(sizeof(*member->turn), GFP_KERNEL_ACCOUNT);
+	return member->turn ? 0 : -ENOMEM;
+}
+
 static bool names_group(const struct cmf_listener *listener)
 {
 	return listener->member.hold && gid_valid(listener->member.hold->group);
@@ -303,6 +332,7 @@ static void listener_free(struct cmf_listener *listener)
 	xa_destroy(&listener->told);
 	xa_destroy(&listener->reminded);
 	kfree(listener->member.hold);
+	kfree(listener->member.turn);
 	kfree(listener);
 }
 
@@ -326,8 +356,10 @@ struct cmf_listener *cmf_listener_create(struct cmf_listen_args *args, bool hold
 	xa_init_flags(&listener->reminded, XA_FLAGS_ACCOUNT);
 	listener->member.wait = wait;
 	listener->member.backlog = args->backlog ?: CMF_DEFAULT_BACKLOG;
-	listener->member.share = args->flags & CMF_LISTEN_SHARE;
-	ret = holder ? add_hold(&listener->member, args) : 0;
+	if (holder)
+		ret = add_hold(&listener->member, args);
+	else if (args->flags & CMF_LISTEN_SHARE)
+		ret = add_turn(&listener->member);
 	if (ret)
 		goto free;
 
@@ -390,6 +422,8 @@ struct cmf_incoming *cmf_listener_take(struct cmf_listener *listener, wait_queue
 	if (!in)
 		return NULL;
 
+	if (listener->member.turn)
+		cmf_turn_taken(listener->member.turn);
 	member_note_taker(dispatcher, &listener->member);
 	cmf_incoming_remember(in, NULL);
 	return in;
@@ -456,12 +490,15 @@ static bool remind_caller(struct cmf_listener *listener)
 }
 
 /* Whether a take by the calling thread has something to return. */
-bool cmf_listener_is_ready(struct cmf_listener *listener, bool polling)
+bool cmf_listener_is_ready(struct cmf_listener *listener, enum cmf_asking asking)
 {
+	struct cmf_turn *turn = listener->member.turn;
 	struct cmf_removal removal;
 
-	if (cmf_listener_has_request(listener) || removal_is_new(listener, &removal))
+	if ((!turn || asking == CMF_TRYING) && cmf_listener_has_request(listener))
 		return true;
-	return removal_is_new_to_caller(listener, &removal) && (!polling ||
-								remind_caller(listener));
+	if ((turn && cmf_turn_has_come(turn)) || removal_is_new(listener, &removal))
+		return true;
+	return removal_is_new_to_caller(listener, &removal) &&
+	       (asking != CMF_POLLING || remind_caller(listener));
 }

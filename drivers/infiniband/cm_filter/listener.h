@@ -21,13 +21,20 @@ struct cmf_listener {
 	struct xarray reminded;
 };
 
+/* Why a thread asks whether a descriptor is ready. */
+enum cmf_asking {
+	CMF_TRYING,	/* a call that does not wait, and so need not wait its turn */
+	CMF_BLOCKING,
+	CMF_POLLING,
+};
+
 struct cmf_listener *cmf_listener_create(struct cmf_listen_args *args, bool holder,
 					 struct net *net, wait_queue_head_t *wait);
 void cmf_listener_destroy(struct cmf_listener *listener);
 bool cmf_listener_has_request(const struct cmf_listener *listener);
 struct cmf_incoming *cmf_listener_take(struct cmf_listener *listener, wait_queue_head_t *wait,
 				       unsigned int flags);
-bool cmf_listener_is_ready(struct cmf_listener *listener, bool polling);
+bool cmf_listener_is_ready(struct cmf_listener *listener, enum cmf_asking asking);
 bool cmf_listener_next_removal(struct cmf_listener *listener, struct cmf_removal *removal);
 int cmf_listener_mark_told(struct cmf_listener *listener, const struct cmf_removal *removal);
 

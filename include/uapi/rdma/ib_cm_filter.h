@@ -358,6 +358,9 @@ enum cmf_conn_flags {
  * answered with CMF_IOC_ACCEPT or CMF_IOC_REJECT. Closed unanswered, the request is
  * dispatched again, once, if its service has stayed open.
  *
+ * Of those that share a queue, a request wakes the one that has waited longest. For about
+ * 10 ms the others' poll() and waiting takes do not see it; a take with O_NONBLOCK does.
+ *
  * For each removed device that the filter covers, one call by each thread fails with
  * ENODEV and sets only ``route.device``. The listener goes on working. A thread that
  * started after the removal is told only if no other has been.
