@@ -1,13 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 /* cmfilter hold: keep a filter's requests while its listeners are away. */
-#include <errno.h>
 #include <inttypes.h>
-#include <spawn.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/param.h>
-#include <sys/signalfd.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -19,6 +15,7 @@
 #include "options.h"
 #include "output.h"
 #include "process.h"
+#include "supervise.h"
 
 #define EXIT_SIGNAL_BASE	128
 #define DEADLINE_PARAMETER	"/sys/module/ib_cm_filter/parameters/deadline"
@@ -36,61 +33,6 @@ static const struct syntax syntax = {
 	.options = OPT_SERVICE | OPT_FILTER | OPT_FOR | OPT_BACKLOG | OPT_GROUP,
 	.takes_command = true,
 };
-
-static struct signalfd_siginfo next_signal(int signals)
-{
-	struct signalfd_siginfo info;
-
-	while (read(signals, &info, sizeof(info)) < 0)
-		if (errno != EINTR)
-			fail("cannot wait for a signal: %s", strerror(errno));
-	return info;
-}
-
-static pid_t start(char **command, uint64_t service_id, const sigset_t *mask)
-{
-	char id[sizeof("0x0123456789abcdef")];
-	posix_spawnattr_t attributes;
-	pid_t child;
-	int error;
-
-	snprintf(id, sizeof(id), "0x%016" PRIx64, service_id);
-	if (setenv("CMFILTER_SID", id, 1) || posix_spawnattr_init(&attributes))
-		fail("out of memory");
-	posix_spawnattr_setsigmask(&attributes, mask);
-	posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
-	/* If it were inherited as ignored, the child's status would be lost. */
-	signal(SIGCHLD, SIG_DFL);
-
-	error = posix_spawnp(&child, command[0], NULL, &attributes, command, environ);
-	if (error)
-		fail_to_run(command[0], -error);
-	posix_spawnattr_destroy(&attributes);
-	return child;
-}
-
-/* Ctrl-C and Ctrl-\ go to the whole process group. */
-static bool child_got_it_too(const struct signalfd_siginfo *info, pid_t child)
-{
-	return info->ssi_code == SI_KERNEL && info->ssi_signo != SIGHUP &&
-	       getpgid(child) == getpgrp();
-}
-
-static int supervise(pid_t child, int signals)
-{
-	for (;;) {
-		struct signalfd_siginfo info = next_signal(signals);
-		int status;
-
-		if (info.ssi_signo != SIGCHLD) {
-			if (!child_got_it_too(&info, child))
-				kill(child, (int)info.ssi_signo);
-		} else if (waitpid(child, &status, WNOHANG) == child) {
-			return WIFEXITED(status) ? WEXITSTATUS(status) :
-						   EXIT_SIGNAL_BASE + WTERMSIG(status);
-		}
-	}
-}
 
 /* A module of version 1 does not say, but cuts the time all the same. */
 static uint32_t longest_hold_ms(const struct cmf_listen_args *held)
@@ -136,14 +78,11 @@ static uint32_t hold(struct cmf_listen_args *args)
 
 int cmd_hold(int argc, char **argv)
 {
-	static const int passed_on[] = {
-		SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2, SIGCHLD, 0
-	};
+	char id[sizeof("0x0123456789abcdef")];
 	struct options options;
 	struct cmf_listen_args *args = &options.listen;
-	sigset_t old_mask;
 	uint32_t hold_ms;
-	int signals;
+	int status;
 
 	parse_options(&options, &syntax, argc, argv);
 	if (!options.operands[0])
@@ -159,7 +98,10 @@ int cmd_hold(int argc, char **argv)
 
 	while (!options.operands[0])
 		pause();
-	/* Only now, so that a signal still ends us while the reader of our output stalls. */
-	signals = catch_signals(passed_on, &old_mask);
-	return supervise(start(options.operands, args->service_id, &old_mask), signals);
+
+	snprintf(id, sizeof(id), "0x%016" PRIx64, (uint64_t)args->service_id);
+	if (setenv("CMFILTER_SID", id, 1))
+		fail("out of memory");
+	status = supervise(options.operands[0], options.operands, false);
+	return WIFEXITED(status) ? WEXITSTATUS(status) : EXIT_SIGNAL_BASE + WTERMSIG(status);
 }

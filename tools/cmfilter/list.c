@@ -10,6 +10,7 @@
 #include "describe.h"
 #include "devices.h"
 #include "error_text.h"
+#include "job_space.h"
 #include "join.h"
 #include "message.h"
 #include "names.h"
@@ -22,7 +23,8 @@
 
 static const struct syntax syntax = {
 	.help = "Usage: cmfilter list [SERVICE] [OPTION]...\n"
-		"Show each service with its devices, filters, processes, queues and counters.\n"
+		"Show each service with its devices, filters, processes, queues and counters,\n"
+		"and how many look-ups of addresses and paths were shared.\n"
 		"For one SERVICE, also show the last 16 requests that it refused, and why.\n"
 		"Other users' filters and requests are hidden.\n\n"
 		HELP_COMMON HELP_SERVICE,
@@ -73,7 +75,51 @@ static const struct column member_columns[] = {
 	{ "FILTER", 0 }, {}
 };
 
-static void show_member(const struct cmf_member_info *member, uint64_t service_id)
+/* Whether "cmfilter run --job" has made filters of this service. */
+static bool has_job_ports(const struct cmf_member_info *members, int count, uint64_t service_id)
+{
+	struct cmf_address unused;
+
+	for (int i = 0; i < count && is_job_service(service_id); i++) {
+		enum job_role role = job_filter_role(&members[i].filter, &unused);
+
+		if (role == JOB_ANCHOR || role == JOB_BOUND)
+			return true;
+	}
+	return false;
+}
+
+/* The table says what the filter is for, and JSON says that beside its bytes. */
+static void put_job_filter(const struct cmf_member_info *member, uint64_t service_id)
+{
+	static const char *const uses[] = {
+		[JOB_ANCHOR] = "ports", [JOB_BOUND] = "bound", [JOB_LISTENING] = "listening",
+	};
+	char text[CMF_ADDRESS_SIZE], words[sizeof("listening ") + CMF_ADDRESS_SIZE];
+	struct cmf_address address;
+	enum job_role role = job_filter_role(&member->filter, &address);
+
+	if (!role || is_json())
+		put_filter(&member->filter, &member->place, service_id);
+	if (!role)
+		return;
+
+	address.scope_id = address.scope_id ?: member->place.interface;
+	cmf_format_address(&address, text);
+	if (!is_json()) {
+		snprintf(words, sizeof(words), "%s %s", uses[role],
+			 role == JOB_ANCHOR ? "of the job" : text);
+		put_string("filter", words);
+		return;
+	}
+	put_string("job_use", uses[role]);
+	if (role != JOB_ANCHOR) {
+		put_string("job_address", text);
+		put_number("job_port", ntohs(address.port));
+	}
+}
+
+static void show_member(const struct cmf_member_info *member, uint64_t service_id, bool job_ports)
 {
 	begin_object("member");
 	put_member(member);
@@ -82,7 +128,10 @@ static void show_member(const struct cmf_member_info *member, uint64_t service_i
 	put_number("matched", member->matched);
 	put_number("taken", member->taken);
 	put_number("dropped", member->dropped);
-	put_filter(&member->filter, &member->place, service_id);
+	if (job_ports)
+		put_job_filter(member, service_id);
+	else
+		put_filter(&member->filter, &member->place, service_id);
 	/* The table is wide enough without these. */
 	if (is_json()) {
 		put_number("queue", member->queue);
@@ -101,12 +150,15 @@ static void show_members(int module, uint64_t service_id)
 {
 	static struct cmf_member_info page[PAGE_RECORDS];
 	struct cmf_cursor cursor = {};
+	bool job_ports = false;
 	int ret;
 
 	begin_table("members", member_columns);
-	while ((ret = cmf_list_members(module, service_id, &cursor, page, PAGE_RECORDS)) > 0)
+	while ((ret = cmf_list_members(module, service_id, &cursor, page, PAGE_RECORDS)) > 0) {
+		job_ports = job_ports || has_job_ports(page, ret, service_id);
 		for (int i = 0; i < ret; i++)
-			show_member(&page[i], service_id);
+			show_member(&page[i], service_id, job_ports);
+	}
 	end_list();
 	check_listing(ret, service_id);
 
@@ -225,6 +277,25 @@ static void show_all(int module)
 		puts("No services. 'cmfilter listen --port N' opens one; see 'cmfilter --help'.");
 }
 
+/* An older module shares no look-ups. */
+static void show_cache(int module)
+{
+	struct cmf_cache_info cache;
+	int ret = cmf_query_cache(module, &cache, sizeof(cache));
+
+	if (ret && ret != -ENOTTY)
+		fail("cannot count look-ups: %s", error_text(ret));
+	if (ret || (!is_json() && !cache.address_misses))
+		return;
+	begin_object("cache");
+	put_number("address_hits", cache.address_hits);
+	put_number("address_misses", cache.address_misses);
+	put_number("path_hits", cache.path_hits);
+	put_number("path_misses", cache.path_misses);
+	put_number("entries", cache.entries);
+	end_object();
+}
+
 int cmd_list(int argc, char **argv)
 {
 	struct options options;
@@ -240,6 +311,8 @@ int cmd_list(int argc, char **argv)
 	else
 		show_all(module);
 	end_list();
+	if (!(options.given & OPT_SERVICE))
+		show_cache(module);
 	end_object();
 	return EXIT_SUCCESS;
 }

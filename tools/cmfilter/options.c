@@ -12,6 +12,7 @@
 
 /* What getopt_long() returns for the first option of the table, clear of any letter */
 #define FIRST_CODE 256
+#define REPEATABLE (OPT_MATCH | OPT_DATA | OPT_HOST_PORT)
 
 static const struct known_option {
 	uint64_t bit;
@@ -29,6 +30,7 @@ static const struct known_option {
 	{ OPT_TIMEOUT, "timeout", true },	{ OPT_RETRY, "retry", false },
 	{ OPT_TOS, "tos", true },		{ OPT_FOR, "for", true },
 	{ OPT_GROUP, "group", true },		{ OPT_PIN, "pin", false },
+	{ OPT_WAIT, "wait", true },		{ OPT_HOST_PORT, "host-port", true },
 	{ OPT_JSON, "json", false },		{ OPT_HELP, "help", false },
 };
 
@@ -87,7 +89,7 @@ static uint64_t collect(struct setting *settings, const struct syntax *syntax, i
 		}
 		if (!(option->bit & (syntax->options | OPT_JSON)))
 			fail_misplaced(option, syntax, argv[0]);
-		if (option->has_value && option->bit & given & ~(OPT_MATCH | OPT_DATA))
+		if (option->has_value && option->bit & given & ~REPEATABLE)
 			fail_usage("--%s is given twice; keep one", option->name);
 		given |= option->bit;
 		*settings++ = (struct setting){ option, optarg };
@@ -119,8 +121,8 @@ static void check_service_options(uint64_t given, const struct syntax *syntax,
 	if (given & OPT_UDP && !(given & OPT_PORT))
 		fail_usage("--udp goes with --port N");
 	if (!services && !syntax->service_is_optional)
-		fail_usage("%s needs %s", command, syntax->options & OPT_JOB ?
-			   "a service: --port N, --job N or --sid ID" : "--port N");
+		fail_usage("%s needs %s", command, syntax->options & OPT_SID ?
+			   "a service: --port N, --job N or --sid ID" : "--port N or --job N");
 }
 
 static void set_sid(struct cmf_listen_args *listen, const struct syntax *syntax, const char *text)
@@ -151,7 +153,7 @@ static void set_service(struct options *options, const struct syntax *syntax,
 								cmf_port_service(port);
 		break;
 	case OPT_JOB:
-		listen->service_id = cmf_job_service(number_value("job", text, 0, UINT32_MAX));
+		listen->service_id = job_value(text);
 		break;
 	case OPT_SID:
 		set_sid(listen, syntax, text);
@@ -237,6 +239,12 @@ static void apply(struct options *options, const struct syntax *syntax,
 		break;
 	case OPT_TOS:
 		options->tos = number_value(name, text, 0, UINT8_MAX);
+		break;
+	case OPT_WAIT:
+		options->wait_ms = time_or_zero_value(name, text);
+		break;
+	case OPT_HOST_PORT:
+		ports_value(&options->host_ports, name, text);
 		break;
 	case OPT_TIMEOUT:
 		options->timeout_ms = time_value(name, text);

@@ -5,7 +5,7 @@
 
 #include <stdbool.h>
 
-#include <cmfilter.h>
+#include "rule.h"
 
 /* Every subcommand also takes --json and --help. There is room for 64. */
 enum option_bit {
@@ -33,6 +33,8 @@ enum option_bit {
 	OPT_PIN		= 1ULL << 21,
 	OPT_JSON	= 1ULL << 22,
 	OPT_HELP	= 1ULL << 23,
+	OPT_WAIT	= 1ULL << 24,
+	OPT_HOST_PORT	= 1ULL << 25,
 
 	OPT_SERVICE	= OPT_PORT | OPT_UDP | OPT_JOB | OPT_SID,
 	OPT_FILTER	= OPT_MATCH | OPT_ADDR | OPT_FROM | OPT_DEV,
@@ -67,6 +69,8 @@ struct options {
 	const char *message;
 	uint64_t count;
 	uint32_t timeout_ms;
+	uint32_t wait_ms;
+	struct port_set host_ports;
 	uint8_t tos;
 	/* The operand or the command, ending with NULL */
 	char **operands;
@@ -84,6 +88,7 @@ static inline const uint8_t *request_data(const struct options *options)
 	"\nSERVICE is one of:\n" \
 	"  --port N [--udp]   a port, as rdma_cm has them; --udp for datagrams\n" \
 	"  --job N            a job's service ID, with all 92 bytes of private data\n" \
+	"                     (or N.STEP, or auto for the launcher's job and step)\n" \
 	"  --sid ID           any 64-bit service ID\n"
 
 #define HELP_SID_AUTO \

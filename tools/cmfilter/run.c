@@ -12,13 +12,23 @@
 #include "options.h"
 #include "rule.h"
 #include "run.h"
+#include "run_job.h"
 
 #define PRELOAD_SEPARATORS " :"
 
+#define FOR_PORTS	(OPT_FILTER | OPT_SHARE | OPT_BACKLOG | OPT_PIN | OPT_DATA)
+#define FOR_JOBS	(OPT_WAIT | OPT_HOST_PORT)
+
 static const struct syntax syntax = {
 	.help = "Usage: cmfilter run --port N [FILTER] [OPTION]... -- COMMAND...\n"
-		"Run a program that uses librdmacm, unchanged. Its listens on port N go through\n"
-		"FILTER, so other servers can have the same port. Other ports work as before.\n\n"
+		"       cmfilter run --job N [OPTION]... -- COMMAND...\n"
+		"Run a program that uses librdmacm, unchanged.\n\n"
+		"With --job, it and its children have ports of their own, all on one service ID.\n"
+		"  --job N            the job's number, N.STEP, or auto for the launcher's\n"
+		"  --wait TIME        how long a connection waits for its listener (default 60s)\n"
+		"  --host-port N[-M]  leave these ports with rdma_cm; a list, and may be repeated\n\n"
+		"With --port, its listens on port N go through FILTER, so other servers can have\n"
+		"the same port. Other ports work as before.\n"
 		"  --port N           the port, for connections and for datagrams\n"
 		"  --share            take turns with other listeners of the same filter\n"
 		"  --backlog N        how many requests may wait (default: the program's choice)\n"
@@ -26,10 +36,11 @@ static const struct syntax syntax = {
 		"  --data FIELD       write this into the program's requests to port N; may be\n"
 		"                     repeated. The last bytes, up to offset 55, are mostly free.\n"
 		HELP_COMMON HELP_FILTER HELP_FIELD
-		"\nExample:\n"
+		"\nExamples:\n"
+		"  cmfilter run --job 4711 -- mpirun -n 64 ./app\n"
 		"  cmfilter run --port 7471 --match 52:be32=1 -- rping -s -p 7471 &\n"
 		"  cmfilter run --port 7471 --data 52:be32=1 -- rping -c -p 7471 -a 192.0.2.1\n",
-	.options = OPT_PORT | OPT_FILTER | OPT_SHARE | OPT_BACKLOG | OPT_PIN | OPT_DATA,
+	.options = OPT_PORT | FOR_PORTS | OPT_JOB | FOR_JOBS,
 	.takes_command = true,
 };
 
@@ -77,10 +88,17 @@ int cmd_run(int argc, char **argv)
 	parse_options(&options, &syntax, argc, argv);
 	if (!options.operands[0])
 		fail_usage("run needs a command after '--'; see 'cmfilter run --help'");
+	if (options.given & OPT_JOB && options.given & FOR_PORTS)
+		fail_usage("--job makes its own filters; it takes only --wait and --host-port");
+	if (options.given & OPT_PORT && options.given & FOR_JOBS)
+		fail_usage("--wait and --host-port go with --job, not with --port");
 
 	preload = find_preload();
 	program = find_program(options.operands[0]);
 	check_takes_preload(program, preload);
+	add_preload(preload);
+	if (options.given & OPT_JOB)
+		return run_job(&options, program);
 
 	rule = (struct rule){
 		.port = (uint16_t)options.listen.service_id,
@@ -94,7 +112,6 @@ int cmd_run(int argc, char **argv)
 	memcpy(rule.device_name, options.device_name, sizeof(rule.device_name));
 	if (rule_export(&rule))
 		fail("out of memory");
-	add_preload(preload);
 
 	execvp(program, options.operands);
 	fail_to_run(options.operands[0], -errno);

@@ -29,6 +29,11 @@ uint64_t number_value(const char *option, const char *text, uint64_t min, uint64
 	return number;
 }
 
+static char *need_copy(const char *text)
+{
+	return memcpy(must_allocate(strlen(text) + 1), text, strlen(text));
+}
+
 /* Reads a unit and moves past it. Returns its milliseconds, or 0 if it is unknown. */
 static unsigned int read_unit(const char **text)
 {
@@ -52,7 +57,7 @@ static unsigned int read_unit(const char **text)
 	return 0;
 }
 
-uint32_t time_value(const char *option, const char *text)
+static uint32_t read_time(const char *option, const char *text, bool may_be_zero)
 {
 	const char *rest = text + strspn(text, BLANKS);
 	double ms = 0;
@@ -74,9 +79,57 @@ uint32_t time_value(const char *option, const char *text)
 		ms += amount * unit;
 	} while (*rest);
 
-	if (ms < 1 || ms > UINT32_MAX)
+	if ((ms < 1 && (ms > 0 || !may_be_zero)) || ms > UINT32_MAX)
 		fail_usage("--%s '%s' is out of range; give 1ms to 1193h", option, text);
 	return (uint32_t)(ms + 0.5);
+}
+
+uint32_t time_value(const char *option, const char *text)
+{
+	return read_time(option, text, false);
+}
+
+uint32_t time_or_zero_value(const char *option, const char *text)
+{
+	return read_time(option, text, true);
+}
+
+uint64_t job_value(const char *text)
+{
+	char *step = need_copy(text), *job = strsep(&step, ".");
+	char error[CMF_ERROR_SIZE], word[sizeof("auto ")] = "", more;
+	struct cmf_launch launch = {};
+
+	if (sscanf(text, " %5s %c", word, &more) == 1 && !strcasecmp(word, "auto")) {
+		if (cmf_read_launch(&launch, NULL, error))
+			fail_usage("--job auto: %s", error);
+	} else {
+		launch.job = number_value("job", job, 0, UINT32_MAX);
+		launch.step = step ? number_value("job's step", step, 0, UINT32_MAX) : 0;
+	}
+	free(job);
+	return cmf_step_service(launch.job, launch.step);
+}
+
+void ports_value(struct port_set *ports, const char *option, const char *text)
+{
+	char *list = need_copy(text), *rest = list;
+	size_t count = 0;
+
+	while (count < MAX_HOST_RANGES && ports->ranges[count].first)
+		count++;
+	for (; rest; count++) {
+		char *last = strsep(&rest, ",");
+		uint16_t first = number_value(option, strsep(&last, "-"), 1, UINT16_MAX);
+
+		if (count == MAX_HOST_RANGES)
+			fail_usage("--%s takes %u ports or ranges at most; join some, as in N-M",
+				   option, MAX_HOST_RANGES);
+		ports->ranges[count].first = first;
+		ports->ranges[count].last = last ? number_value(option, last, first, UINT16_MAX) :
+						   first;
+	}
+	free(list);
 }
 
 static const char *address_problem(int error)

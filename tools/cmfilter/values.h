@@ -3,13 +3,18 @@
 #ifndef CMFILTER_VALUES_H
 #define CMFILTER_VALUES_H
 
-#include <cmfilter.h>
+#include "rule.h"
 
 #define MAX_HOST_ADDRESSES 32
 
 uint64_t number_value(const char *option, const char *text, uint64_t min, uint64_t max);
 /* In milliseconds, never 0 */
 uint32_t time_value(const char *option, const char *text);
+uint32_t time_or_zero_value(const char *option, const char *text);
+/* The service ID of N, N.STEP or "auto" */
+uint64_t job_value(const char *text);
+/* Adds N or N-M, or several with commas between. */
+void ports_value(struct port_set *ports, const char *option, const char *text);
 /* With @prefix_bits NULL, a network is refused. */
 struct cmf_address address_value(const char *option, const char *text, unsigned int *prefix_bits);
 /* Returns how many of the host's addresses go with @from, which may be empty. */

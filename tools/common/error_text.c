@@ -75,3 +75,12 @@ const char *verbs_error_text(int error)
 		return error_text(error);
 	return strerror(-error);
 }
+
+const char *job_error_text(int error)
+{
+	if (error == -EACCES)
+		return "another user has that job on this host; choose another number";
+	if (error == -ENOTUNIQ)
+		return "a program that has filters of its own uses that job; choose another number";
+	return error_text(error);
+}

@@ -4,6 +4,8 @@
 #define COMMON_ERROR_TEXT_H
 
 const char *error_text(int error);
+/* For a failure to take part in a job */
+const char *job_error_text(int error);
 const char *verbs_error_text(int error);
 
 #endif

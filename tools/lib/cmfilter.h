@@ -25,6 +25,7 @@ extern "C" {
 uint64_t cmf_port_service(uint16_t port);
 uint64_t cmf_udp_service(uint16_t port);
 uint64_t cmf_job_service(uint32_t job);
+uint64_t cmf_step_service(uint32_t job, uint32_t step);
 size_t cmf_data_offset(uint64_t service_id);
 
 /* Descriptors. open_flags is 0 or O_NONBLOCK, and args starts with its size. */
@@ -70,6 +71,22 @@ int cmf_format_field(const struct cmf_filter *filter, uint64_t service_id, size_
 		     char text[CMF_FIELD_SIZE]);
 int cmf_filter_get_address(const struct cmf_filter *filter, enum cmf_side side,
 			   struct cmf_address *address, unsigned int *prefix_bits);
+
+/**
+ * struct cmf_launch - a process's place in a parallel job
+ * @job: the job's number
+ * @step: one launch of several within the job
+ * @rank: the process's number, from 0
+ * @size: how many processes there are
+ */
+struct cmf_launch {
+	uint32_t job;
+	uint32_t step;
+	uint32_t rank;
+	uint32_t size;
+};
+
+int cmf_read_launch(struct cmf_launch *launch, const char *name, char error[CMF_ERROR_SIZE]);
 
 /* Addresses */
 #define CMF_ADDRESS_SIZE 80

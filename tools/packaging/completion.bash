@@ -8,7 +8,7 @@ _cmfilter_offer() {
 
 _cmfilter_options() {
 	"${words[0]}" "$@" --help 2>/dev/null | grep -E '^(Usage:|  )' | grep -vE '^ +cmfilter ' |
-		grep -oE -- '--[a-z]+' | sort -u
+		grep -oE -- '--[a-z]+(-[a-z]+)?' | sort -u
 }
 
 _cmfilter_commands() {

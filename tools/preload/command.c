@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 #include <errno.h>
 #include <pthread.h>
+#include <rdma/rdma_cma.h>
 #include <sys/epoll.h>
 
 #include "channel.h"
@@ -8,7 +9,9 @@
 #include "descriptor.h"
 #include "event.h"
 #include "id.h"
+#include "job.h"
 #include "libc.h"
+#include "settings.h"
 #include "stock.h"
 
 static int count_events(const struct id *id, struct command *command)
@@ -79,6 +82,8 @@ static int serve(struct command *command)
 	case VERB_OTHER:
 		return FORWARD;
 	case VERB_CREATE:
+		if (settings_job() && command->port_space == RDMA_PS_TCP)
+			return job_create(command);
 		return stock_create(command);
 	case VERB_MIGRATE:
 		return migrate(command);

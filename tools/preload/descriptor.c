@@ -77,11 +77,24 @@ void descriptor_make_room(int fd)
 	checked_below = limit.rlim_cur < limit.rlim_max ? limit.rlim_cur / 2 : RLIM_INFINITY;
 }
 
+/* Whether it failed for want of room, and there is more now. */
+bool descriptor_retry(int fd)
+{
+	struct rlimit limit;
+
+	if (fd != -EMFILE || getrlimit(RLIMIT_NOFILE, &limit) || limit.rlim_cur == limit.rlim_max)
+		return false;
+	limit.rlim_cur = MIN(2 * limit.rlim_cur + 1, limit.rlim_max);
+	return !setrlimit(RLIMIT_NOFILE, &limit);
+}
+
 /* Returns @fd or its replacement, so as to leave the program numbers that select() takes. */
 int descriptor_move_aside(int fd)
 {
 	int high;
 
+	if (fd < 0)
+		return fd;
 	descriptor_make_room(fd);
 	if (fd < FD_SETSIZE / 2 || fd >= FD_SETSIZE)
 		return fd;

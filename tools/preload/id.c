@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 #include <errno.h>
+#include <rdma/rdma_cma.h>
 #include <search.h>
 #include <stdlib.h>
 #include <sys/epoll.h>
@@ -66,6 +67,47 @@ struct id *id_add(struct channel *channel, const struct id_ops *ops, uint32_t de
 	return id;
 }
 
+int id_create(struct command *command, const struct id_ops *ops, struct id **id)
+{
+	int device = command->channel->device;
+	uint32_t handle;
+	int ret;
+
+	ret = ucma_forward_create(device, command, &handle);
+	if (ret)
+		return ret;
+	*id = id_add(command->channel, ops, handle);
+	if (!*id) {
+		ucma_destroy(device, handle);
+		return -ENOMEM;
+	}
+	(*id)->uid = command->uid;
+	(*id)->datagram = command->port_space == RDMA_PS_UDP;
+	return 0;
+}
+
+static void release(struct id *id)
+{
+	if (id->ops->release)
+		id->ops->release(id);
+	LIST_REMOVE(id, sibling);
+	free(id);
+}
+
+struct id *id_change_kind(struct id *id, const struct id_ops *ops)
+{
+	struct id *changed = calloc(1, ops->size);
+
+	if (!changed)
+		return NULL;
+	*changed = *id;
+	changed->ops = ops;
+	*(struct id **)tfind(id, &ids_by_handle, compare_handles) = changed;
+	release(id);
+	LIST_INSERT_HEAD(&changed->channel->ids, changed, sibling);
+	return changed;
+}
+
 void id_move(struct id *id, struct channel *channel)
 {
 	LIST_REMOVE(id, sibling);
@@ -86,8 +128,7 @@ void id_free(struct id *id)
 	if (id->fd >= 0)
 		libc(close)(id->fd);
 	tdelete(id, &ids_by_handle, compare_handles);
-	LIST_REMOVE(id, sibling);
-	free(id);
+	release(id);
 }
 
 static int change_watch(const struct id *id, int epoll_fd, int operation)

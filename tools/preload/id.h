@@ -59,6 +59,7 @@ struct id {
  * @next_event: reads the id's descriptor; -EAGAIN if it had nothing for the program
  * @device_event: optional: rdma_cm has given the program this event
  * @abandon: optional: the program destroys the id, or closes its channel
+ * @release: optional: this kind's part of the id is about to be freed
  */
 struct id_ops {
 	size_t size;
@@ -68,9 +69,14 @@ struct id_ops {
 	int (*next_event)(struct id *id, int epoll_fd, struct event *event);
 	void (*device_event)(struct id *id, int epoll_fd, const struct event *event);
 	void (*abandon)(struct id *id);
+	void (*release)(struct id *id);
 };
 
 struct id *id_add(struct channel *channel, const struct id_ops *ops, uint32_t device_handle);
+/* Has rdma_cm serve the command that creates an id, and adds that. */
+int id_create(struct command *command, const struct id_ops *ops, struct id **id);
+/* Returns the id as one of another kind, or NULL with no change. */
+struct id *id_change_kind(struct id *id, const struct id_ops *ops);
 struct id *id_find(const struct channel *channel, uint32_t handle);
 void id_move(struct id *id, struct channel *channel);
 void id_abandon(struct id *id);

@@ -6,7 +6,7 @@
 #include "id.h"
 #include "listener.h"
 
-/* Returns -EAGAIN if there was nothing for the program. */
+/* Returns -EAGAIN if there was nothing for the program; in a job, -ENODEV if its device went. */
 int incoming_take(const struct id *from, const struct listener *listener, struct event *event);
 
 #endif

@@ -31,7 +31,7 @@ static bool v6_only_by_default(void)
 	return only;
 }
 
-static bool wants_one_family(const struct listener *listener)
+bool wants_one_family(const struct listener *listener)
 {
 	if (listener->one_family >= 0)
 		return listener->one_family;
@@ -102,8 +102,7 @@ static void explain_refusal(const struct cmf_listen_args *args, int error, const
 		warning("cannot listen on %s: %s", service, error_text(error));
 }
 
-/* The nearest errno that programs expect from rdma_listen(). */
-static int listen_error(int error)
+int listen_error(int error)
 {
 	switch (error) {
 	case -EEXIST:

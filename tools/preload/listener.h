@@ -11,6 +11,7 @@
  * @binding: where its id is bound
  * @one_family: its RDMA_OPTION_ID_AFONLY, or -1
  * @datagram: the id is in the UDP port space
+ * @in_job: its port is the job's
  * @backlog: the argument of rdma_listen()
  * @abi_version: out: the module's
  */
@@ -18,6 +19,7 @@ struct listener {
 	struct binding binding;
 	int one_family;
 	bool datagram;
+	bool in_job;
 	uint32_t backlog;
 	uint32_t abi_version;
 };
@@ -26,5 +28,8 @@ struct listener {
 int listener_open(const struct rule *rule, struct listener *listener, int *fd);
 
 bool binds_everywhere(const struct cmf_address *address);
+bool wants_one_family(const struct listener *listener);
+/* The nearest errno that programs expect from rdma_listen() */
+int listen_error(int error);
 
 #endif

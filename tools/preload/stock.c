@@ -174,7 +174,8 @@ static int listen_unfiltered(const struct stock *stock, const struct command *co
 	int ret = ucma_forward(stock->id.channel->device, command);
 	static bool warned;
 
-	if (!ret && !warned) {
+	/* In a job, the user has named the ports that stay with the host. */
+	if (!ret && !warned && !settings_job()) {
 		warn_about_other_port(stock);
 		warned = true;
 	}
@@ -189,7 +190,7 @@ static int stock_listen(struct id *id, struct command *command)
 
 	/* This bind fails if the id has had one. */
 	if (stock->filterable && settings_pinned() && !stock->bound &&
-	    !ucma_bind_anywhere(device, id->handle))
+	    !ucma_bind(device, id->handle, &(struct cmf_address){ .family = AF_INET }))
 		stock->bound = settings_pinned();
 	if (!stock->bound)
 		return listen_unfiltered(stock, command);
@@ -280,22 +281,24 @@ static const struct id_ops stock_ops = {
 
 int stock_create(struct command *command)
 {
-	int device = command->channel->device;
-	uint32_t handle;
 	struct id *id;
-	int ret;
+	int ret = id_create(command, &stock_ops, &id);
 
-	ret = ucma_forward_create(device, command, &handle);
 	if (ret)
 		return ret;
-	id = id_add(command->channel, &stock_ops, handle);
-	if (!id) {
-		ucma_destroy(device, handle);
-		return -ENOMEM;
-	}
-	id->uid = command->uid;
-	id->datagram = command->port_space == RDMA_PS_UDP;
 	to_stock(id)->filterable = id->datagram || command->port_space == RDMA_PS_TCP;
 	to_stock(id)->listener.one_family = -1;
 	return 0;
+}
+
+int stock_take_over(struct id *id, int reuse_address, int one_family, struct command *command)
+{
+	id = id_change_kind(id, &stock_ops);
+	if (!id)
+		return -ENOMEM;
+	id->muted = false;
+	to_stock(id)->filterable = true;
+	to_stock(id)->reuse_address = reuse_address;
+	to_stock(id)->listener.one_family = one_family;
+	return stock_ops.serve[command->verb](id, command);
 }

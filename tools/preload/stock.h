@@ -3,8 +3,10 @@
 #ifndef PRELOAD_STOCK_H
 #define PRELOAD_STOCK_H
 
-#include "ucma.h"
+#include "id.h"
 
 int stock_create(struct command *command);
+/* Makes an id in the TCP port space one of these, and serves its bind or resolve. */
+int stock_take_over(struct id *id, int reuse_address, int one_family, struct command *command);
 
 #endif

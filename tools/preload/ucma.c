@@ -35,6 +35,7 @@ struct wire {
 		struct rdma_ucm_bind_ip bind_ip;
 		struct rdma_ucm_resolve_addr resolve;
 		struct rdma_ucm_resolve_ip resolve_ip;
+		struct rdma_ucm_resolve_route route;
 		struct rdma_ucm_listen listen;
 		struct rdma_ucm_connect connect;
 		struct rdma_ucm_accept accept;
@@ -126,9 +127,16 @@ static void decode_arguments(struct command *to, struct wire *from)
 		break;
 	case RDMA_USER_CM_CMD_RESOLVE_IP:
 		to->address = (struct sockaddr *)&from->resolve_ip.dst_addr;
+		to->source = (struct sockaddr *)&from->resolve_ip.src_addr;
+		to->timeout_ms = from->resolve_ip.timeout_ms;
 		break;
 	case RDMA_USER_CM_CMD_RESOLVE_ADDR:
 		to->address = (struct sockaddr *)&from->resolve.dst_addr;
+		to->source = (struct sockaddr *)&from->resolve.src_addr;
+		to->timeout_ms = from->resolve.timeout_ms;
+		break;
+	case RDMA_USER_CM_CMD_RESOLVE_ROUTE:
+		to->timeout_ms = from->route.timeout_ms;
 		break;
 	case RDMA_USER_CM_CMD_LISTEN:
 		to->backlog = from->listen.backlog;
@@ -455,12 +463,17 @@ int ucma_answer_event(const struct command *command, const struct event *event, 
 	return respond(wire, wire->get_event.response, &answer, sizeof(answer), 0);
 }
 
-int ucma_create(int device, uint64_t uid, uint32_t *handle)
+static int create_in(int device, uint16_t space, uint64_t uid, uint32_t *handle)
 {
 	struct rdma_ucm_create_id_resp answer = { .id = NO_HANDLE };
 	struct wire wire = {
 		.header = { RDMA_USER_CM_CMD_CREATE_ID, sizeof(wire.create), sizeof(answer) },
-		.create = { .uid = uid, .response = (uintptr_t)&answer, .ps = RDMA_PS_TCP },
+		.create = {
+			.uid = uid,
+			.response = (uintptr_t)&answer,
+			.ps = space,
+			.qp_type = IBV_QPT_RC,
+		},
 	};
 	int ret = send_wire(device, &wire);
 
@@ -468,14 +481,19 @@ int ucma_create(int device, uint64_t uid, uint32_t *handle)
 	return ret;
 }
 
-/* As a listen binds an unbound id: to IPv4's wildcard address and any port. */
-int ucma_bind_anywhere(int device, uint32_t handle)
+int ucma_create(int device, uint64_t uid, uint32_t *handle)
+{
+	return create_in(device, RDMA_PS_TCP, uid, handle);
+}
+
+int ucma_bind(int device, uint32_t handle, const struct cmf_address *address)
 {
 	struct wire wire = {
 		.header = { RDMA_USER_CM_CMD_BIND_IP, sizeof(wire.bind_ip), 0 },
-		.bind_ip = { .addr.sin6_family = AF_INET, .id = handle },
+		.bind_ip = { .id = handle },
 	};
 
+	put_ip(&wire.bind_ip.addr, address);
 	return send_wire(device, &wire);
 }
 
@@ -495,14 +513,57 @@ int ucma_set_reuse(int device, uint32_t handle, int reuse)
 	return send_wire(device, &wire);
 }
 
+static int query_route(int device, uint32_t handle, struct rdma_ucm_query_route_resp *answer)
+{
+	struct wire wire = {
+		.header = { RDMA_USER_CM_CMD_QUERY_ROUTE, sizeof(wire.query), sizeof(*answer) },
+		.query = { .response = (uintptr_t)answer, .id = handle },
+	};
+
+	return send_wire(device, &wire);
+}
+
+static int query_init_attr(int device, uint32_t handle, struct ib_uverbs_qp_attr *attr)
+{
+	struct wire wire = {
+		.header = { RDMA_USER_CM_CMD_INIT_QP_ATTR, sizeof(wire.qp_attr), sizeof(*attr) },
+		.qp_attr = { .response = (uintptr_t)attr, .id = handle, .qp_state = IBV_QPS_INIT },
+	};
+
+	return send_wire(device, &wire);
+}
+
+/* Learns what a bind to @address would give, from an id that lives a moment in another space. */
+int ucma_find_device(int device, const struct cmf_address *address, struct cmf_route *route,
+		     struct ib_uverbs_qp_attr *init_attr)
+{
+	struct rdma_ucm_query_route_resp answer = {};
+	struct cmf_address any_port = *address;
+	uint32_t handle;
+	int ret;
+
+	any_port.port = 0;
+	ret = create_in(device, RDMA_PS_IB, 0, &handle);
+	if (ret)
+		return ret;
+	ret = ucma_bind(device, handle, &any_port) ?: query_route(device, handle, &answer) ?:
+	      query_init_attr(device, handle, init_attr);
+	ucma_destroy(device, handle);
+
+	route->node_guid = answer.node_guid;
+	route->device = answer.ibdev_index;
+	route->port_num = answer.port_num;
+	route->pkey = be16toh(answer.ib_route[0].pkey);
+	memcpy(route->local_gid, answer.ib_route[0].sgid, sizeof(route->local_gid));
+	memcpy(route->peer_gid, answer.ib_route[0].dgid, sizeof(route->peer_gid));
+	/* Only iWARP has no partitions, and it has no ib_cm either. */
+	return !ret && !route->pkey ? -EOPNOTSUPP : ret;
+}
+
 int ucma_get_binding(int device, uint32_t handle, struct binding *binding)
 {
 	struct rdma_ucm_query_route_resp answer = {};
-	struct wire wire = {
-		.header = { RDMA_USER_CM_CMD_QUERY_ROUTE, sizeof(wire.query), sizeof(answer) },
-		.query = { .response = (uintptr_t)&answer, .id = handle },
-	};
-	int ret = send_wire(device, &wire);
+	int ret = query_route(device, handle, &answer);
 
 	binding->device = answer.ibdev_index;
 	/* It is bound to a device, and that has no partitions. */

@@ -53,6 +53,8 @@ enum verb {
  * @qp_event: notify
  * @qp_state: the state whose attributes are wanted
  * @option: what is set, and to which value
+ * @source: resolve: the address to bind if the id has none, in @wire
+ * @timeout_ms: resolve
  * @message: connect, accept, reject: what to tell the peer
  * @valid: @message is whole
  * @wire: the bytes that ucma_forward() sends
@@ -76,6 +78,8 @@ struct command {
 			const void *value;
 		} option;
 	};
+	struct sockaddr *source;
+	uint32_t timeout_ms;
 	struct cmf_message message;
 	bool valid;
 	uint64_t wire[COMMAND_SIZE / sizeof(uint64_t)];
@@ -125,7 +129,9 @@ int ucma_answer_event(const struct command *command, const struct event *event, 
 
 /* Commands of our own */
 int ucma_create(int device, uint64_t uid, uint32_t *handle);
-int ucma_bind_anywhere(int device, uint32_t handle);
+int ucma_bind(int device, uint32_t handle, const struct cmf_address *address);
+int ucma_find_device(int device, const struct cmf_address *address, struct cmf_route *route,
+		     struct ib_uverbs_qp_attr *init_attr);
 int ucma_set_reuse(int device, uint32_t handle, int reuse);
 int ucma_get_binding(int device, uint32_t handle, struct binding *binding);
 void ucma_destroy(int device, uint32_t handle);

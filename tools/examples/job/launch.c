@@ -10,21 +10,6 @@
 
 #include "job.h"
 
-struct launcher {
-	const char *rank;
-	const char *size;
-	const char *job;
-	const char *step;
-};
-
-/* Innermost first: ranks of an mpirun under Slurm inherit Slurm's variables too. */
-static const struct launcher launchers[] = {
-	{ "OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE", "PMIX_NAMESPACE", NULL },
-	{ "PMI_RANK", "PMI_SIZE", "PMI_JOBID", NULL },
-	{ "SLURM_PROCID", "SLURM_NTASKS", "SLURM_JOB_ID", "SLURM_STEP_ID" },
-	{}
-};
-
 bool parse_number(const char *text, uint32_t *number)
 {
 	uint64_t value;
@@ -35,65 +20,25 @@ bool parse_number(const char *text, uint32_t *number)
 	return true;
 }
 
-static uint32_t number_from(const char *variable)
-{
-	const char *text = getenv(variable);
-	uint32_t number;
-
-	if (!text || !parse_number(text, &number))
-		errx(EXIT_FAILURE, "%s must be set to a number", variable);
-	return number;
-}
-
-static const struct launcher *find_launcher(void)
-{
-	for (const struct launcher *launcher = launchers; launcher->rank; launcher++) {
-		if (getenv(launcher->rank))
-			return launcher;
-	}
-	errx(EXIT_FAILURE,
-	     "no launcher found: use mpirun or srun, or set PMI_RANK, PMI_SIZE and PMI_JOBID");
-}
-
-/* FNV-1a, kept out of the top half, from which the module assigns job numbers. */
-static uint32_t hash_name(const char *name)
-{
-	uint32_t hash = 2166136261U;
-
-	for (; *name; name++)
-		hash = (hash ^ (unsigned char)*name) * 16777619U;
-	return hash & INT32_MAX;
-}
-
-/* A job's name is NUMBER, NUMBER.STEP or any other text. */
-static void name_job(struct job *job, const char *name)
-{
-	char *step = need(job, strdup(name), "name the job");
-	char *number = strsep(&step, ".");
-
-	if (!parse_number(number, &job->number) || (step && !parse_number(step, &job->step)))
-		job->number = hash_name(name);
-	free(number);
-}
-
 /* @name, if not NULL, overrides the launcher's name for the job. */
 void job_identify(struct job *job, const char *name)
 {
-	const struct launcher *launcher = find_launcher();
+	char error[CMF_ERROR_SIZE];
+	struct cmf_launch launch;
 
-	job->rank = number_from(launcher->rank);
-	job->size = number_from(launcher->size);
-	if (job->rank >= job->size || job->size > JOB_MAX_SIZE)
-		errx(EXIT_FAILURE, "%s must be below %s, and that at most %u",
-		     launcher->rank, launcher->size, JOB_MAX_SIZE);
+	if (cmf_read_launch(&launch, name, error))
+		errx(EXIT_FAILURE, "%s", error);
+	if (!launch.size)
+		errx(EXIT_FAILURE, "no launcher found: use mpirun or srun, or set %s",
+		     "PMI_RANK, PMI_SIZE and PMI_JOBID");
+	if (launch.rank >= launch.size || launch.size > JOB_MAX_SIZE)
+		errx(EXIT_FAILURE, "the launcher's rank must be below its size, and that at most %u",
+		     JOB_MAX_SIZE);
 
-	if (launcher->step && getenv(launcher->step))
-		job->step = number_from(launcher->step);
-	if (!name)
-		name = getenv(launcher->job);
-	if (!name || !*name)
-		errx(EXIT_FAILURE, "%s is not set: name the job with --job", launcher->job);
-	name_job(job, name);
+	job->number = launch.job;
+	job->step = launch.step;
+	job->rank = launch.rank;
+	job->size = launch.size;
 }
 
 /*

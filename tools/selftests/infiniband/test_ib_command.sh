@@ -13,7 +13,7 @@ test_a_refused_path_query_is_called_one() {
 	listener server
 	assert_status 0 on b cmfilter connect "$VM_ADDR" --port "$PORT"
 	control refuse 1000
-	fails 1 "looking for a path" on b cmfilter connect "$VM_ADDR" --port "$PORT" --timeout 1s
+	fails 1 "looking for a path" on b cmfilter connect "$VM_ADDR" --job 1 --timeout 1s
 	fails 1 "no path leads there" on b cmfilter connect "$VM_ADDR" --port "$PORT" --udp
 }
 

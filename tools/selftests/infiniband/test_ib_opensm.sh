@@ -126,7 +126,8 @@ test_connections_and_requests_outlast_its_restart() {
 	pkill -KILL --exact opensm
 	wait_for opensm_has_ended
 	control path_queries 0
-	spawn_on b client cmfilter connect "$VM_ADDR" --job 5 --message hello --timeout 120
+	# No path is kept for this type of service.
+	spawn_on b client cmfilter connect "$VM_ADDR" --job 5 --tos 8 --message hello --timeout 120
 	wait_for has_asked 2
 	refute has_ended client
 

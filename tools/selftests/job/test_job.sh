@@ -122,7 +122,7 @@ test_bad_input() {
 
 	export PMI_RANK=2 PMI_SIZE=2
 	assert_status 1 "$JOB"
-	assert_contains "$stderr" "PMI_RANK must be below PMI_SIZE"
+	assert_contains "$stderr" "rank must be below its size"
 	PMI_SIZE=3
 	assert_status 1 "$JOB"
 	assert_contains "$stderr" "name the job with --job"

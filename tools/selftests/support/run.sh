@@ -9,6 +9,8 @@ PORT=7471
 # More options for "cmfilter run" in serve and same_trace, and for "cmfilter list".
 SERVER_OPTIONS=()
 LIST_OPTIONS=()
+# In the same_trace functions, what takes the place of --port
+RUN_OPTIONS=()
 
 # serve TAG COMMAND...: start a server for that tag, named serverTAG
 serve() {
@@ -95,13 +97,8 @@ same_trace() {
 
 	stock=$("${play[@]}" 2>&1) || fail "without the preload:"$'\n'"$stock"
 	filtered=$(cmfilter hold --port "$PORT" "${LIST_OPTIONS[@]}" --match 0:str=nobody -- \
-		cmfilter run --port "$PORT" "${SERVER_OPTIONS[@]}" -- "${play[@]}" 2>&1) ||
-		fail "with the preload:"$'\n'"$filtered"
-	if [[ -v EXPECTED_WARNING ]]; then
-		[[ $filtered =~ cmfilter:\ [^$'\n']*${EXPECTED_WARNING}[^$'\n']*$'\n' ]] ||
-			fail "no warning '$EXPECTED_WARNING' in:"$'\n'"$filtered"
-		filtered=${filtered/"${BASH_REMATCH[0]}"/}
-	fi
+		cmfilter run "${RUN_OPTIONS[@]:---port=$PORT}" "${SERVER_OPTIONS[@]}" -- \
+		"${play[@]}" 2>&1) || fail "with the preload:"$'\n'"$filtered"
 	assert_traces_equal "$stock" "${filtered#holding*$'\n'}"
 }
 
@@ -115,12 +112,20 @@ same_trace_across() {
 		wait_for_line "$name.log" ^waiting
 		"$1" "$name"
 		finish "$name"
-		wrapper=(cmfilter run --port "$PORT" --)
+		wrapper=(cmfilter run "${RUN_OPTIONS[@]:---port=$PORT}" --)
 	done
 	assert_traces_equal "$(<stock.log)" "$(<filtered.log)"
 }
 
 assert_traces_equal() {
+	local ours=$2$'\n'
+
+	if [[ -v EXPECTED_WARNING ]]; then
+		[[ $ours =~ cmfilter:\ [^$'\n']*${EXPECTED_WARNING}[^$'\n']*$'\n' ]] ||
+			fail "no warning '$EXPECTED_WARNING' in:"$'\n'"$ours"
+		ours=${ours/"${BASH_REMATCH[0]}"/}
+	fi
 	assert_match "$1" $'\ndone$'
-	[[ $1 == "$2" ]] || fail "the traces differ:"$'\n'"$(diff <(echo "$1") <(echo "$2"))"
+	[[ $1$'\n' == "$ours" ]] ||
+		fail "the traces differ:"$'\n'"$(diff <(echo "$1") <(echo -n "$ours"))"
 }

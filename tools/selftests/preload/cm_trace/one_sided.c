@@ -17,3 +17,35 @@ SCENARIO(listen_in_ib_space)
 {
 	listen_on(new_id(new_channel(), RDMA_PS_IB), host, port);
 }
+
+SCENARIO(show_request)
+{
+	struct rdma_cm_id *id = expect(new_listener(new_channel())->channel,
+				       RDMA_CM_EVENT_CONNECT_REQUEST);
+
+	show_route(id);
+	printf("from port %u\n", ntohs(rdma_get_dst_port(id)));
+}
+
+SCENARIO(bound_request)
+{
+	struct rdma_cm_id *id = new_id(new_channel(), RDMA_PS_TCP);
+
+	REQUIRE(!rdma_bind_addr(id, address_of(host, 0)));
+	REQUIRE(!rdma_connect(resolve(id, host, port), parameters(NULL)));
+	confirm(id);
+}
+
+SCENARIO(bind_ten)
+{
+	struct rdma_event_channel *channel = new_channel();
+
+	for (int i = 0; i < 10; i++) {
+		struct rdma_cm_id *id = new_id(channel, RDMA_PS_TCP);
+
+		REQUIRE(!rdma_bind_addr(id, address_of(i % 2 ? host : "0.0.0.0", port)));
+		printf("%u\n", ntohs(rdma_get_src_port(id)));
+	}
+	puts("waiting");
+	pause();
+}

@@ -1,0 +1,120 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+/* cmfilter run --job: give a program and its children the ports of a job. */
+#include <errno.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/random.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "error_text.h"
+#include "job_space.h"
+#include "join.h"
+#include "message.h"
+#include "names.h"
+#include "rule.h"
+#include "run_job.h"
+#include "supervise.h"
+
+#define DEFAULT_WAIT_MS		60000
+#define FIRST_VERSION_WITH_JOBS	3
+
+/* Says now what is in the way, where the program would only see a failed bind. */
+static int open_anchor(const struct job_rule *job, bool wait_was_given)
+{
+	struct cmf_listen_args args = {
+		.service_id = job->service_id,
+		.filter = job_filter(JOB_ANCHOR, NULL, false),
+		.backlog = 1,
+	};
+	int fd = cmf_hold(&args);
+
+	if (fd < 0) {
+		must_open_module();
+		fail("cannot join %s: %s", describe_service(job->service_id), job_error_text(fd));
+	}
+	if (args.abi_version < FIRST_VERSION_WITH_JOBS)
+		fail("cannot join %s: %s", describe_service(job->service_id), error_text(-ENOTTY));
+	if (wait_was_given && job->wait_ms > args.max_hold_ms)
+		fail("the module ends every wait after %us; shorten --wait",
+		     args.max_hold_ms / 1000);
+	return fd;
+}
+
+/* The preload sends a byte here at its first connection. */
+static int open_report_socket(struct job_rule *job)
+{
+	int fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+	struct sockaddr_un address;
+
+	if (fd < 0 || getrandom(&job->report_to, sizeof(job->report_to), 0) < 0)
+		fail("cannot make a socket: %s", strerror(errno));
+	address = job_report_address(job);
+	if (bind(fd, (struct sockaddr *)&address, sizeof(address)))
+		fail("cannot bind a socket: %s", strerror(errno));
+	return fd;
+}
+
+static bool was_used(int anchor, int reports, uint64_t service_id)
+{
+	struct cmf_cursor cursor = { .position = service_id };
+	struct cmf_service_info service;
+	char byte;
+
+	return recv(reports, &byte, sizeof(byte), 0) >= 0 ||
+	       (cmf_list_services(anchor, &cursor, &service, 1) == 1 && service.taken);
+}
+
+/* A launcher tells a rank that was killed from one that failed. */
+static int end_like(int status)
+{
+	sigset_t set;
+
+	if (WIFEXITED(status))
+		return WEXITSTATUS(status);
+
+	setrlimit(RLIMIT_CORE, &(struct rlimit){});
+	signal(WTERMSIG(status), SIG_DFL);
+	sigemptyset(&set);
+	sigaddset(&set, WTERMSIG(status));
+	sigprocmask(SIG_UNBLOCK, &set, NULL);
+	raise(WTERMSIG(status));
+	return EXIT_FAILURE;
+}
+
+/* Of all the ranks that a launcher starts through this, one line is enough. */
+static bool is_first_rank(void)
+{
+	char error[CMF_ERROR_SIZE];
+	struct cmf_launch launch;
+
+	return cmf_read_launch(&launch, "0", error) || !launch.rank;
+}
+
+int run_job(const struct options *options, const char *program)
+{
+	struct job_rule job = {
+		.service_id = options->listen.service_id,
+		.wait_ms = options->given & OPT_WAIT ? options->wait_ms : DEFAULT_WAIT_MS,
+		.host_ports = options->host_ports,
+	};
+	int anchor = open_anchor(&job, options->given & OPT_WAIT);
+	int reports = is_first_rank() ? open_report_socket(&job) : -1;
+	int status;
+
+	if (job_rule_export(&job))
+		fail("out of memory");
+	if (reports < 0) {
+		execvp(program, options->operands);
+		fail_to_run(options->operands[0], -errno);
+	}
+
+	status = supervise(program, options->operands, true);
+	if (!was_used(anchor, reports, job.service_id))
+		warning("%s made no connection through its service on this host; %s",
+			describe_service(job.service_id),
+			"only those of rdma_cm go there, and UCX, TCP and shared memory make none");
+	return end_like(status);
+}
