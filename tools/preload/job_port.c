@@ -41,6 +41,21 @@ static int join(struct cmf_listen_args *args)
 	return descriptor_move_aside(fd);
 }
 
+static bool is_wildcard_bind(uint64_t service_id, uint32_t member)
+{
+	struct cmf_cursor cursor = { .position = member };
+	struct cmf_member_info other;
+	struct cmf_address address;
+	int fd = cmf_open(0), found;
+
+	if (fd < 0)
+		return false;
+	found = cmf_list_members(fd, service_id, &cursor, &other, 1);
+	libc(close)(fd);
+	return found == 1 && job_filter_role(&other.filter, &address) && is_wildcard(&address);
+}
+
+/* Of two binds that conflict, rdma_cm says -EADDRNOTAVAIL if either is a wildcard. */
 static int claim(const struct cmf_address *address, bool one_family, bool reuse)
 {
 	struct cmf_listen_args args = {
@@ -48,8 +63,13 @@ static int claim(const struct cmf_address *address, bool one_family, bool reuse)
 		.filter = job_filter(JOB_BOUND, address, one_family),
 		.backlog = 1,
 	};
+	int fd = join(&args);
 
-	return join(&args);
+	if (fd != -EEXIST && fd != -ENOTUNIQ)
+		return fd < 0 ? listen_error(fd) : fd;
+	if (is_wildcard(address) || is_wildcard_bind(args.service_id, args.member))
+		return -EADDRNOTAVAIL;
+	return -EADDRINUSE;
 }
 
 static int claim_any(struct cmf_address *address, bool one_family)
@@ -66,7 +86,7 @@ static int claim_any(struct cmf_address *address, bool one_family)
 			continue;
 		address->port = htons(port);
 		fd = claim(address, one_family, false);
-		if (fd != -EEXIST && fd != -ENOTUNIQ)
+		if (fd != -EADDRINUSE && fd != -EADDRNOTAVAIL)
 			return fd;
 	}
 	return -EADDRNOTAVAIL;
@@ -86,10 +106,7 @@ int lease_bind(struct lease *lease, struct cmf_address *address, bool one_family
 	fd = claimed.port ? claim(&claimed, one_family, reuse) : claim_any(&claimed, one_family);
 	if (fd < 0) {
 		free(port);
-		/* rdma_cm says this if either of the two is a wildcard. */
-		if (fd == -ENOTUNIQ || (fd == -EEXIST && is_wildcard(&claimed)))
-			return -EADDRNOTAVAIL;
-		return listen_error(fd);
+		return fd;
 	}
 	*port = (struct job_port){ .fd = fd, .number = claimed.port, .leases = 1 };
 	*lease = (struct lease){ .port = port };

@@ -14,11 +14,13 @@ guest-programs: tools $(BUILD)/selftests/helpers/stock_client
 ## demo: show the module at work, in a guest
 demo:
 	$(call need_packages,$(GUEST_PACKAGES) $(DEMO_PACKAGES))
-	$(Q)$(RUN_GUEST) --timeout 900 -- tools/vm/guest/demo
+	$(Q)$(submake) -s $(DEMO_PROGRAMS)
+	$(Q)$(RUN_GUEST) --cpus 1 --timeout 900 -- tools/vm/guest/demo
 
 ## shell: open a shell in a guest with the module loaded (K=kernel, FABRIC=ib, VM_FLAGS=options)
 shell:
 	$(call need_packages,$(GUEST_PACKAGES) $(DEMO_PACKAGES))
+	$(Q)$(submake) -s $(DEMO_PROGRAMS)
 	$(Q)$(RUN_GUEST) --interactive
 
 .PHONY: guest-programs demo shell

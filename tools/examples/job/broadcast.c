@@ -81,6 +81,10 @@ void broadcast_start(struct broadcast *cast, const struct job *job, uint32_t val
 	}
 	check_cm(cast, rdma_join_multicast(cast->id, (struct sockaddr *)&group, NULL),
 		 "join the multicast group");
+
+	watch(job, cast->id->channel->fd, SOURCE_BROADCAST_JOIN, 0);
+	if (job->rank)
+		watch(job, cast->id->recv_cq_channel->fd, SOURCE_BROADCAST_DATA, 0);
 }
 
 static void send_datagram(struct broadcast *cast)
@@ -103,6 +107,7 @@ static void start_sending(struct broadcast *cast, struct ibv_ah_attr *group)
 	cast->timer = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC);
 	if (cast->timer < 0 || timerfd_settime(cast->timer, 0, &repeat, NULL))
 		check(job, errno, "start a timer");
+	watch(job, cast->timer, SOURCE_BROADCAST_DATA, 0);
 
 	cast->buffer.datagram = (struct datagram) {
 		.job = htobe32(job->number),
@@ -163,19 +168,11 @@ static void handle_datagram(struct broadcast *cast)
 	say(job, "received the broadcast: %u", cast->value);
 }
 
-void broadcast_prepare_poll(const struct broadcast *cast, struct pollfd *fds)
+void broadcast_handle(struct broadcast *cast, struct source source)
 {
-	fds[BROADCAST_POLL_JOIN].fd = cast->id->channel->fd;
-	fds[BROADCAST_POLL_DATA].fd = cast->job->rank ? cast->id->recv_cq_channel->fd : cast->timer;
-}
-
-void broadcast_handle_poll(struct broadcast *cast, const struct pollfd *fds)
-{
-	if (fds[BROADCAST_POLL_JOIN].revents)
+	if (source.kind == SOURCE_BROADCAST_JOIN)
 		handle_join(cast);
-	if (!fds[BROADCAST_POLL_DATA].revents)
-		return;
-	if (cast->job->rank == 0)
+	else if (cast->job->rank == 0)
 		handle_timer(cast);
 	else
 		handle_datagram(cast);

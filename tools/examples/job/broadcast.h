@@ -2,11 +2,9 @@
 #ifndef BROADCAST_H
 #define BROADCAST_H
 
-#include <poll.h>
-
 #include <rdma/rdma_cma.h>
 
-#include "job.h"
+#include "loop.h"
 
 /* Jobs may share a multicast group, so a datagram says whose it is. */
 struct datagram {
@@ -30,10 +28,7 @@ struct broadcast {
 	} buffer;
 };
 
-enum { BROADCAST_POLL_JOIN, BROADCAST_POLL_DATA, BROADCAST_POLL_COUNT };
-
 void broadcast_start(struct broadcast *cast, const struct job *job, uint32_t value);
-void broadcast_prepare_poll(const struct broadcast *cast, struct pollfd *fds);
-void broadcast_handle_poll(struct broadcast *cast, const struct pollfd *fds);
+void broadcast_handle(struct broadcast *cast, struct source source);
 
 #endif /* BROADCAST_H */

@@ -18,6 +18,7 @@ struct job {
 	uint32_t size;
 	struct cmf_address *addresses;	/* each rank's host */
 	uint32_t timeout_ms;		/* how long a peer may stay away */
+	int epoll;			/* see loop.h */
 	bool ring;			/* link to two neighbours, not to everybody */
 	bool verbose;
 };

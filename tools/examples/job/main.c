@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 /*
  * One rank of a parallel job: it wires the mesh, runs an all-reduce, forks a
- * helper, receives a broadcast and runs another all-reduce, all from one poll
+ * helper, receives a broadcast and runs another all-reduce, all from one epoll
  * loop. See Documentation/jobs.rst, and read mesh.c first.
  */
 #include <errno.h>
@@ -39,13 +39,6 @@ static const char *const awaited[] = {
 	[PHASE_GOODBYE] = "the links to close",
 };
 
-enum {
-	POLL_DEADLINE,
-	POLL_HELPER,
-	POLL_BROADCAST,
-	POLL_MESH = POLL_BROADCAST + BROADCAST_POLL_COUNT,
-};
-
 struct rank {
 	struct options options;
 	struct job job;
@@ -78,6 +71,7 @@ static void start_helper(struct rank *self)
 	self->helper = (int)syscall(SYS_pidfd_open, pid, 0);
 	if (self->helper < 0)
 		check(&self->job, errno, "watch the helper");
+	watch(&self->job, self->helper, SOURCE_HELPER, 0);
 }
 
 static void reap_helper(struct rank *self)
@@ -88,7 +82,7 @@ static void reap_helper(struct rank *self)
 		check(&self->job, errno, "wait for the helper");
 	if (info.si_code != CLD_EXITED || info.si_status)
 		fail(&self->job, "the helper failed");
-	close(self->helper);
+	unwatch_and_close(&self->job, self->helper);
 	self->helper = -1;
 }
 
@@ -150,6 +144,7 @@ static void start_deadline(struct rank *self)
 	self->deadline = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC);
 	if (self->deadline < 0 || timerfd_settime(self->deadline, 0, &when, NULL))
 		check(&self->job, errno, "start a timer");
+	watch(&self->job, self->deadline, SOURCE_DEADLINE, 0);
 }
 
 static void give_up(const struct rank *self)
@@ -161,39 +156,39 @@ static void give_up(const struct rank *self)
 	fail(&self->job, "timed out waiting for %s", awaited[self->phase]);
 }
 
-static void wait_for_events(struct rank *self, struct pollfd *fds, nfds_t count)
+static void handle(struct rank *self, struct source source)
 {
-	for (nfds_t i = 0; i < count; i++)
-		fds[i] = (struct pollfd) { .fd = -1, .events = POLLIN };
-	fds[POLL_DEADLINE].fd = self->deadline;
-	fds[POLL_HELPER].fd = self->helper;
-	if (self->options.broadcast)
-		broadcast_prepare_poll(&self->cast, fds + POLL_BROADCAST);
-	mesh_prepare_poll(&self->mesh, fds + POLL_MESH);
-
-	if (poll(fds, count, -1) < 0 && errno != EINTR)
-		check(&self->job, errno, "poll");
-
-	if (fds[POLL_DEADLINE].revents)
+	switch (source.kind) {
+	case SOURCE_DEADLINE:
 		give_up(self);
-	if (fds[POLL_HELPER].revents)
+		break;
+	case SOURCE_HELPER:
 		reap_helper(self);
-	broadcast_handle_poll(&self->cast, fds + POLL_BROADCAST);
-	mesh_handle_poll(&self->mesh, fds + POLL_MESH);
+		break;
+	case SOURCE_BROADCAST_JOIN:
+	case SOURCE_BROADCAST_DATA:
+		broadcast_handle(&self->cast, source);
+		break;
+	default:
+		mesh_handle(&self->mesh, source);
+		break;
+	}
 }
 
 static void run(struct rank *self)
 {
-	nfds_t count = POLL_MESH + mesh_poll_count(&self->mesh);
-	struct pollfd *fds = need(&self->job, calloc(count, sizeof(*fds)), "allocate");
-
 	while (self->phase != PHASE_DONE) {
-		if (finish_phase(self))
+		struct source ready[MAX_READY];
+		int count;
+
+		if (finish_phase(self)) {
 			self->phase++;
-		else
-			wait_for_events(self, fds, count);
+			continue;
+		}
+		count = wait_for_sources(&self->job, ready);
+		for (int i = 0; i < count; i++)
+			handle(self, ready[i]);
 	}
-	free(fds);
 }
 
 int main(int argc, char **argv)
@@ -207,6 +202,7 @@ int main(int argc, char **argv)
 	mesh_plan(&self.mesh, job);
 	job_reserve_descriptors(job, self.mesh.link_count + SPARE_DESCRIPTORS);
 
+	loop_start(job);
 	start_deadline(&self);
 	mesh_start(&self.mesh);
 	say(job, "listening: job %u, step %u, process %d", job->number, job->step, getpid());

@@ -32,8 +32,6 @@ struct hello {
 /* The private data of a disconnect. That of a killed process has none. */
 static const char goodbye[] = "goodbye";
 
-enum { POLL_LISTENER, POLL_COMPLETIONS, POLL_FIRST_LINK };
-
 static struct hello make_hello(const struct job *job, uint32_t from, uint32_t to)
 {
 	return (struct hello) {
@@ -81,6 +79,7 @@ static void listen_for_rank(struct mesh *mesh)
 		fail(job, "the module is not loaded: run 'modprobe ib_cm_filter'");
 	if (mesh->listener < 0)
 		check(job, mesh->listener, "listen");
+	watch(job, mesh->listener, SOURCE_LISTENER, 0);
 }
 
 static bool we_dial(const struct mesh *mesh, const struct link *link)
@@ -104,6 +103,7 @@ static void dial(struct mesh *mesh, struct link *link)
 	if (link->conn < 0)
 		fail(job, "cannot call rank %u: %s; check --hosts", link->peer,
 		     strerror(-link->conn));
+	watch(job, link->conn, SOURCE_LINK, link - mesh->links);
 }
 
 /* A step fails in these ways if the peer has just gone. An event follows to say so. */
@@ -146,7 +146,7 @@ static void close_link(struct mesh *mesh, struct link *link, enum link_state nex
 	}
 	link->state = next;
 	transport_destroy_qp(&mesh->transport, link);
-	close(link->conn);
+	unwatch_and_close(mesh->job, link->conn);
 	link->conn = -1;
 }
 
@@ -204,6 +204,7 @@ static void accept_request(struct mesh *mesh, struct link *link, int conn)
 
 	link->state = LINK_DOWN;
 	link->conn = conn;
+	watch(mesh->job, conn, SOURCE_LINK, link - mesh->links);
 	transport_create_qp(&mesh->transport, link);
 	check_step(mesh, cmf_accept_qp(conn, link->qp, &hello, sizeof(hello)), "accept");
 }
@@ -288,31 +289,15 @@ const struct link *mesh_missing_link(const struct mesh *mesh)
 	return NULL;
 }
 
-unsigned int mesh_poll_count(const struct mesh *mesh)
+void mesh_handle(struct mesh *mesh, struct source source)
 {
-	return POLL_FIRST_LINK + mesh->link_count;
-}
-
-void mesh_prepare_poll(const struct mesh *mesh, struct pollfd *fds)
-{
-	const struct ibv_comp_channel *channel = mesh->transport.channel;
-
-	fds[POLL_LISTENER].fd = mesh->listener;
-	fds[POLL_COMPLETIONS].fd = channel ? channel->fd : -1;
-	for (unsigned int i = 0; i < mesh->link_count; i++)
-		fds[POLL_FIRST_LINK + i].fd = mesh->links[i].conn;
-}
-
-void mesh_handle_poll(struct mesh *mesh, const struct pollfd *fds)
-{
-	if (fds[POLL_COMPLETIONS].revents)
-		transport_handle_completions(&mesh->transport);
-	for (unsigned int i = 0; i < mesh->link_count; i++) {
-		if (fds[POLL_FIRST_LINK + i].revents)
-			handle_event(mesh, &mesh->links[i]);
-	}
-	if (fds[POLL_LISTENER].revents)
+	if (source.kind == SOURCE_LISTENER)
 		handle_request(mesh);
+	else if (source.kind == SOURCE_COMPLETIONS)
+		transport_handle_completions(&mesh->transport);
+	/* An earlier source of the same batch may have closed the link. */
+	else if (mesh->links[source.link].conn >= 0)
+		handle_event(mesh, &mesh->links[source.link]);
 }
 
 /* Says goodbye to each peer that has all our numbers. Returns true once all links are closed. */

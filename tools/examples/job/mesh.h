@@ -3,8 +3,7 @@
 #ifndef MESH_H
 #define MESH_H
 
-#include <poll.h>
-
+#include "loop.h"
 #include "transport.h"
 
 struct mesh {
@@ -19,9 +18,7 @@ void mesh_plan(struct mesh *mesh, const struct job *job);
 void mesh_start(struct mesh *mesh);
 struct link *mesh_link(const struct mesh *mesh, uint32_t peer);
 const struct link *mesh_missing_link(const struct mesh *mesh);
-unsigned int mesh_poll_count(const struct mesh *mesh);
-void mesh_prepare_poll(const struct mesh *mesh, struct pollfd *fds);
-void mesh_handle_poll(struct mesh *mesh, const struct pollfd *fds);
+void mesh_handle(struct mesh *mesh, struct source source);
 bool mesh_finish(struct mesh *mesh);
 
 #endif /* MESH_H */

@@ -9,6 +9,7 @@
 #include <endian.h>
 #include <errno.h>
 
+#include "loop.h"
 #include "transport.h"
 
 static void open_device(struct transport *verbs, uint32_t device)
@@ -24,6 +25,7 @@ static void open_device(struct transport *verbs, uint32_t device)
 			 "register memory (see 'ulimit -l')");
 	verbs->channel = need(job, ibv_create_comp_channel(verbs->context),
 			      "make a completion channel");
+	watch(job, verbs->channel->fd, SOURCE_COMPLETIONS, 0);
 	verbs->cq = need(job, ibv_create_cq(verbs->context, entries, NULL, verbs->channel, 0),
 			 "make a completion queue");
 	check(job, ibv_req_notify_cq(verbs->cq, 0), "ask for completions");

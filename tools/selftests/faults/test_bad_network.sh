@@ -150,6 +150,28 @@ test_a_killed_process_is_missed_once_the_link_is_back() {
 	vm_barrier heard
 }
 
+# Each guest has one end of each kind.
+test_a_killed_rank_of_a_job_is_missed_too() {
+	spawn server cmfilter run --job 1 -- cm_trace stay_as_server 0.0.0.0 7004
+	spawn client cmfilter run --job 1 -- cm_trace stay_as_client "$VM_PEER_ADDR" 7004
+	wait_for_line server.log ^waiting
+	wait_for_line client.log ^waiting
+	vm_barrier established
+	((VM_INDEX == 0)) || cut_link
+	vm_barrier cut
+	if ((VM_INDEX == 0)); then
+		stop server KILL
+		stop client KILL
+	else
+		wait_for has_dropped "$VM_NETDEV" 2
+		refute has_ended server
+		mend_link
+		finish server
+		finish client
+	fi
+	vm_barrier heard
+}
+
 # The disconnects would be repeated for 74 seconds. They must stop long before that.
 test_unanswered_disconnects_do_not_hold_the_module() {
 	kill_unheard 7003

@@ -7,7 +7,7 @@
 # refusal. The test waits for the lines of a command that ends in " &", and repeats
 # "cmfilter list" until they appear, which is how a page waits for a silent server.
 # An "sh" block is for the host: only its make targets are checked, to exist.
-# vm: timeout=900
+# vm: timeout=900 make=mpi-examples
 # shellcheck source=tools/selftests/support/tap.sh
 . "${0%/*}/../support/tap.sh"
 

@@ -49,3 +49,25 @@ SCENARIO(bind_ten)
 	puts("waiting");
 	pause();
 }
+
+SCENARIO(stay_as_server)
+{
+	struct rdma_event_channel *channel = new_listener(new_channel())->channel;
+
+	REQUIRE(!rdma_accept(expect(channel, RDMA_CM_EVENT_CONNECT_REQUEST), parameters(NULL)));
+	expect(channel, RDMA_CM_EVENT_ESTABLISHED);
+	puts("waiting");
+	expect(channel, RDMA_CM_EVENT_DISCONNECTED);
+}
+
+SCENARIO(stay_as_client)
+{
+	struct rdma_cm_id *id;
+
+	/* ib_cm would take the server's number, from this host, for a sign of its death. */
+	parameters(NULL);
+	id = send_request(new_channel(), NULL);
+	confirm(id);
+	puts("waiting");
+	expect(id->channel, RDMA_CM_EVENT_DISCONNECTED);
+}

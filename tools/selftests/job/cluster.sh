@@ -1,0 +1,76 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+# MPI jobs under a real Slurm, whose nodes are this guest and its peer if it has one.
+# CMF_RANKS is the size of each job. They are too slow for "make test".
+
+# shellcheck source=tools/selftests/support/mpi.sh
+. "${0%/*}/../support/mpi.sh"
+
+TAP_WAIT=300
+NODES=$((${VM_PEER_ADDR:+1} + 1))
+RANKS_HERE=$((CMF_RANKS / NODES))
+SRUN=(srun --nodes "$NODES" --ntasks "$CMF_RANKS" --overcommit --chdir /tmp)
+
+configure_slurm() {
+	export SLURM_CONF=$PWD/slurm.conf
+	mkdir state spool
+	cat >"$SLURM_CONF" <<-END
+		ClusterName=guests
+		SlurmctldHost=guest0
+		SlurmUser=root
+		AuthType=auth/none
+		CredType=cred/none
+		ProctrackType=proctrack/pgid
+		StateSaveLocation=$PWD/state
+		SlurmdSpoolDir=$PWD/spool
+		MessageTimeout=100
+		SlurmdTimeout=0
+		ReturnToService=2
+		MailProg=/bin/true
+		NodeName=guest[0-$((NODES - 1))]
+		PartitionName=all Nodes=ALL Default=YES
+	END
+}
+
+barrier() {
+	((NODES == 1)) || vm_barrier "$1"
+}
+
+nodes_are_idle() {
+	[[ $(sinfo --noheader --format '%D %T') == "$NODES idle" ]]
+}
+
+setup() {
+	configure_slurm
+	((VM_INDEX)) || spawn slurmctld slurmctld -D
+	spawn slurmd slurmd -D
+	((VM_INDEX)) || wait_for nodes_are_idle
+}
+
+# on_cluster COMMAND...: it gets rank 0's command as its last argument
+on_cluster() {
+	local began=$SECONDS
+
+	if ((VM_INDEX == 0)); then
+		assert_status 0 "$@" "cd $PWD; $LOOK; grep MemAvailable /proc/meminfo >memory"
+		assert_job "$CMF_RANKS" "$RANKS_HERE"
+		assert_json "$(<listing)" '.[0].services[0].job == 1'
+		note "$CMF_RANKS ranks on $NODES guests in $((SECONDS - began)) s; $(xargs <memory);" \
+			"$(jq -c '.cache' listing)"
+	fi
+	barrier done
+}
+
+test_mpich() {
+	need_mpich
+	on_cluster "${SRUN[@]}" --mpi pmi2 cmfilter run --job auto -- "$MPICH_PROGRAM"
+}
+
+# Open MPI's own launcher, in an allocation
+test_open_mpi() {
+	on_cluster salloc --quiet --nodes "$NODES" cmfilter run --job auto -- \
+		mpirun -n "$CMF_RANKS" --map-by "ppr:$RANKS_HERE:node" --wdir /tmp \
+		"$OPEN_MPI_PROGRAM"
+}
+
+tap_main
