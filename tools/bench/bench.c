@@ -21,6 +21,8 @@ struct options options = {
 	.mode = "",
 };
 
+static uint32_t first_qp_num;
+
 static unsigned int parse_number(const char *text, unsigned int max)
 {
 	char *end;
@@ -29,6 +31,15 @@ static unsigned int parse_number(const char *text, unsigned int max)
 	if (*end || !number || number > max)
 		errx(EXIT_FAILURE, "'%s' is not a number from 1 to %u", text, max);
 	return number;
+}
+
+static struct in_addr parse_address(const char *text)
+{
+	struct in_addr address;
+
+	if (inet_pton(AF_INET, text, &address) != 1)
+		errx(EXIT_FAILURE, "'%s' is not an IPv4 address", text);
+	return address;
 }
 
 static void raise_descriptor_limit(void)
@@ -42,6 +53,7 @@ void parse_options(int argc, char **argv)
 {
 	static const struct option known[] = {
 		{ "address", required_argument, NULL, 'a' },
+		{ "far-address", required_argument, NULL, 'f' },
 		{ "port", required_argument, NULL, 'p' },
 		{ "count", required_argument, NULL, 'c' },
 		{ "matches", required_argument, NULL, 'm' },
@@ -56,8 +68,10 @@ void parse_options(int argc, char **argv)
 	while ((option = getopt_long(argc, argv, "", known, NULL)) != -1) {
 		switch (option) {
 		case 'a':
-			if (inet_pton(AF_INET, optarg, &options.address.sin_addr) != 1)
-				errx(EXIT_FAILURE, "'%s' is not an IPv4 address", optarg);
+			options.address.sin_addr = parse_address(optarg);
+			break;
+		case 'f':
+			options.far_address = parse_address(optarg);
 			break;
 		case 'p':
 			options.address.sin_port = htons(parse_number(optarg, UINT16_MAX));
@@ -115,6 +129,8 @@ struct sockaddr_in address_of(unsigned int listener)
 {
 	struct sockaddr_in address = options.address;
 
+	if (options.far_address.s_addr && listener % 2)
+		address.sin_addr = options.far_address;
 	if (options.port_each)
 		address.sin_port = htons(ntohs(address.sin_port) + listener);
 	return address;
@@ -126,12 +142,16 @@ struct sockaddr_in address_of(unsigned int listener)
  */
 uint32_t made_up_qp_num(enum side side)
 {
-	static uint32_t first;
 	static uint16_t used;
 
-	if (!first)
-		first = side << 22 | getpid() % 64 << 16;
-	return first + used++;
+	if (!first_qp_num)
+		first_qp_num = side << 22 | getpid() % 64 << 16;
+	return first_qp_num + used++;
+}
+
+void start_made_up_qp_nums(uint32_t first)
+{
+	first_qp_num = first;
 }
 
 void report(const char *name, double value)

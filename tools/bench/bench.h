@@ -16,6 +16,8 @@
 struct options {
 	/* --address and --port; the port is that of listener 0 */
 	struct sockaddr_in address;
+	/* --far-address: where the odd listeners are, in the network namespace "far" */
+	struct in_addr far_address;
 	/* --count: how many connections */
 	unsigned int count;
 	/* --matches: how many look-ups to meter */
@@ -58,6 +60,7 @@ struct name name_of(unsigned int listener);
 unsigned int listener_for(unsigned int connection);
 struct sockaddr_in address_of(unsigned int listener);
 uint32_t made_up_qp_num(enum side side);
+void start_made_up_qp_nums(uint32_t first);
 
 void report(const char *name, double value);
 void report_ready(void);

@@ -2,7 +2,8 @@
 #
 # Nothing here is built by "make all", or installed.
 
-BENCH_PACKAGES := librdmacm-dev python3 gnuplot-nox $(if $(PROFILE),linux-perf)
+BENCH_PACKAGES := librdmacm-dev python3 gnuplot-nox openmpi-bin libopenmpi-dev \
+	$(if $(PROFILE),linux-perf)
 
 # $(call bench_program,NAME,MORE SOURCES WITHOUT .c,LIBS)
 define bench_program
@@ -13,6 +14,9 @@ endef
 $(call bench_program,client,stock,-lrdmacm -libverbs)
 $(call bench_program,rdma_cm_server,stock,-lrdmacm -libverbs)
 $(call bench_program,filter_server,filter filter_table,$(LIBCMFILTER))
+$(call bench_program,sharing_server,filter,$(LIBCMFILTER) -pthread)
+$(call cflags,tools/bench/first_all_to_all.c,$$(MPI_CFLAGS))
+$(call bench_program,first_all_to_all,,$$(MPI_LIBS) -pthread)
 $(call bench_program,latency_server,filter,$(LIBCMFILTER))
 $(call bench_program,wire_up,wire_up_filter wire_up_rdma_cm filter stock, \
 	$(LIBCMFILTER) -lrdmacm -libverbs -pthread)

@@ -1,20 +1,27 @@
 # SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 """The experiments. Contenders take turns, so that any drift hits them all alike."""
 
+import itertools
 import json
 import subprocess
 import sys
+import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
 from plan import (FEW_FILTERS, IN_FLIGHT, LISTENER_COUNTS, MANY_FILTERS, MASK_COUNTS, MOST_PORTS,
-                  STORM_SIZE, WIRE_UPS)
-from programs import MATCHES, PORT, Figures, Load, command, floor_loaded, run, serving
+                  MPI_RANKS, PATH_RANKS, PATH_WAYS, QUERY_MICROSECONDS, SHARERS, STORM_SIZE,
+                  WIRE_UPS)
+from programs import (MATCHES, PORT, Command, Figures, Load, command, floor_loaded, in_job, run,
+                      serving)
 from sampling import copy_symbols, sample
 
 CONNECTIONS = 960
+FAR_ADDRESS = "192.0.2.2"
+SUBNET = Path("/sys/kernel/debug/ib_subnet")
+MPI_SETTINGS = Path(__file__).resolve().parent.parent / "examples/mpi/settings.sh"
 
 Cases = dict[str, Callable[[], Figures]]
 
@@ -90,11 +97,53 @@ def parked(bench: Bench) -> None:
     bench.compare(against("parked", Load(bench.address, count=100), "fresh", "parked"), 3)
 
 
+def sharers(bench: Bench) -> None:
+    bench.compare({f"sharers/{count}":
+                   partial(Load(bench.address, CONNECTIONS, sharers=count).against, "sharing")
+                   for count in SHARERS}, 5)
+
+
+# Each wire-up is a job of its own, so that none finds a path that another has asked for.
+FIRST_PORTS = itertools.count(PORT)
+
+
+def wire_up_command(bench: Bench, way: str, shape: str, ranks: int, **more: str) -> Command:
+    port = next(FIRST_PORTS)
+    line = command("wire_up", shape, address=bench.address, port=port, listeners=ranks,
+                   port_each=way != "ours", **more)
+    return in_job(line, port) if way == "run" else line
+
+
 def wire_up(bench: Bench) -> None:
-    bench.compare({f"wire-up/{shape}/{name}":
-                   bench.program("wire_up", shape, listeners=ranks, port_each=name == "rdma_cm")
-                   for shape, ranks in WIRE_UPS.items() for name in ("rdma_cm", "ours")},
-                  2, "wire_up_cost")
+    def once(way: str, shape: str) -> Figures:
+        return run(wire_up_command(bench, way, shape, WIRE_UPS[shape]))
+
+    bench.compare({f"wire-up/{shape}/{way}": partial(once, way, shape)
+                   for shape in WIRE_UPS for way in PATH_WAYS}, 2, "wire_up_cost")
+
+
+def mpi(bench: Bench) -> None:
+    line = ["bash", "-c", f'. {MPI_SETTINGS} && exec "$@"', "-", "mpirun", "-n", str(MPI_RANKS),
+            *command("first_all_to_all")]
+    bench.compare({"mpi/rdma_cm": partial(run, line), "mpi/run": partial(run, in_job(line, 1))},
+                  3, "all_to_all_cost")
+
+
+def paths(bench: Bench) -> None:
+    def once(way: str, ranks: int) -> Figures:
+        (SUBNET / "path_queries").write_text("0")
+        figures = run(wire_up_command(bench, way, "all", ranks, far_address=FAR_ADDRESS))
+        figures["queries"] = int((SUBNET / "path_queries").read_text())
+        # Lets repeated queries and the disconnects drain. The clock skips idle time.
+        time.sleep(30)
+        return figures
+
+    subprocess.run(["subnet", "host", "far", f"{FAR_ADDRESS}/24"], check=True)
+    # IPoIB asks for paths of its own at first.
+    once("rdma_cm", PATH_RANKS[0])
+    (SUBNET / "work_us").write_text(str(QUERY_MICROSECONDS))
+    bench.compare({f"paths/{ranks}/{way}": partial(once, way, ranks)
+                   for ranks in PATH_RANKS for way in PATH_WAYS}, 1, "wire_up_cost")
 
 
 def rate(bench: Bench) -> None:
@@ -130,6 +179,6 @@ def storm_client(bench: Bench) -> None:
 
 EXPERIMENTS = {
     function.__name__.replace("_", "-"): function
-    for function in (connection, queue_pairs, listener, scale, filters, parked, wire_up, rate,
-                     storm_server, storm_client)
+    for function in (connection, queue_pairs, listener, scale, filters, parked, sharers, wire_up,
+                     mpi, paths, rate, storm_server, storm_client)
 }

@@ -47,6 +47,19 @@ void unexpected_cmf(const struct cmf_event *event)
 	     event->reason, event->error);
 }
 
+/* Reads one event of an accepted connection. */
+bool filter_has_ended(int conn)
+{
+	struct cmf_event event;
+
+	must_cmf(cmf_event(conn, &event));
+	if (event.type == CMF_EVENT_ESTABLISHED)
+		return false;
+	if (event.type != CMF_EVENT_DISCONNECTED || event.error)
+		unexpected_cmf(&event);
+	return true;
+}
+
 void watch(struct source source, uint32_t events)
 {
 	struct epoll_event event = { .events = events };

@@ -13,6 +13,7 @@ uint64_t port_service(void);
 struct cmf_listen_args filter_for(uint64_t service_id, unsigned int listener);
 int filter_listen(uint64_t service_id, unsigned int listener, int open_flags);
 void filter_accept(int conn, unsigned int listener);
+bool filter_has_ended(int conn);
 _Noreturn void unexpected_cmf(const struct cmf_event *event);
 
 /* filter_table.c */

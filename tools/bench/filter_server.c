@@ -28,19 +28,6 @@ static void on_request(struct source listener, uint32_t events)
 	filter_accept(conn, listener.number);
 }
 
-/* Returns true if the connection has ended. */
-static bool read_event(int conn)
-{
-	struct cmf_event event;
-
-	must_cmf(cmf_event(conn, &event));
-	if (event.type == CMF_EVENT_ESTABLISHED)
-		return false;
-	if (event.type != CMF_EVENT_DISCONNECTED || event.error)
-		unexpected_cmf(&event);
-	return true;
-}
-
 int main(int argc, char **argv)
 {
 	bool reads_events;
@@ -57,7 +44,7 @@ int main(int argc, char **argv)
 		for (int i = 0; i < count; i++) {
 			if (ready[i].number != CONNECTION) {
 				on_request(ready[i], reads_events ? EPOLLIN : EPOLLHUP);
-			} else if (!reads_events || read_event(ready[i].fd)) {
+			} else if (!reads_events || filter_has_ended(ready[i].fd)) {
 				close(ready[i].fd);
 				ended++;
 			}

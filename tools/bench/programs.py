@@ -33,6 +33,10 @@ def command(program: str, *words: str, **options: int | str) -> Command:
     return line
 
 
+def in_job(line: Command, job: int) -> Command:
+    return [*command(CMFILTER, "run", job=job), "--", *line]
+
+
 def figures_in(output: str) -> Figures:
     lines = (line.split() for line in output.splitlines())
     return {words[0]: float(words[1]) for words in lines if len(words) == 2}
@@ -86,6 +90,7 @@ class Load:
     in_flight: int = 1
     listeners: int = 1
     queue_pairs: bool = False
+    sharers: int = 1
 
     def server_command(self, server: str, count: int) -> Command:
         options: dict[str, int | str] = {"address": self.address, "port": PORT, "count": count}
@@ -98,6 +103,7 @@ class Load:
             "hangup": command("filter_server", "hangup", **options),
             "matching": command("filter_server", listeners=self.listeners, matches=MATCHES,
                                 **options),
+            "sharing": command("sharing_server", listeners=self.sharers, **options),
             "fresh": command("latency_server", "fresh", **options),
             "parked": command("latency_server", "parked", **options),
             "listen": command(CMFILTER, "listen", port=PORT, match="0:str=0000", reply="0000",

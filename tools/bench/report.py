@@ -2,6 +2,7 @@
 """Turn samples into tables and a plot."""
 
 import json
+import math
 import statistics
 import subprocess
 from collections import defaultdict
@@ -9,7 +10,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from plan import (FEW_FILTERS, IN_FLIGHT, LISTENER_COUNTS, MANY_FILTERS, MASK_COUNTS, MILLION,
-                  RECEIVE_QUEUE_SIZES, STORM_SIZE, WIRE_UPS)
+                  MPI_RANKS, PATH_RANKS, PATH_WAYS, RECEIVE_QUEUE_SIZES, SHARERS, STORM_SIZE,
+                  WIRE_UPS)
 
 Row = list[str]
 
@@ -29,21 +31,20 @@ class Samples:
         return statistics.median(self.of(case, figure))
 
 
+def ratio(mine: float, other: float) -> float:
+    return mine / other if other else math.inf
+
+
 def spread(ours: list[float], theirs: list[float]) -> str:
     """The range of the ratio over the turns."""
-    ratios = [mine / other for mine, other in zip(ours, theirs, strict=True)]
+    ratios = [ratio(mine, other) for mine, other in zip(ours, theirs, strict=True)]
     return f"{min(ratios):.2f}-{max(ratios):.2f}" if len(ratios) > 1 else "one run"
 
 
-def judge(title: str, ours: list[float], theirs: list[float], limit: float) -> Row:
+def compare(title: str, ours: list[float], theirs: list[float]) -> Row:
     mine, other = statistics.median(ours), statistics.median(theirs)
-    # A difference of two costs can drown in noise.
-    if mine <= 0 or other <= 0:
-        verdict = "unclear"
-    else:
-        verdict = "met" if mine / other <= limit else "missed"
-    return [title, f"{mine:,.0f}", f"{other:,.0f}", f"{mine / other:.2f}", spread(ours, theirs),
-            f"{limit:.2f}", verdict]
+    return [title, f"{mine:,.0f}", f"{other:,.0f}", f"{ratio(mine, other):.2f}",
+            spread(ours, theirs)]
 
 
 def connection(samples: Samples) -> Iterator[Row]:
@@ -52,22 +53,22 @@ def connection(samples: Samples) -> Iterator[Row]:
         ours, hangup, theirs = (
             [cost - floor for cost in samples.of(f"connection/{in_flight}/{server}")]
             for server in ("ours", "hangup", "rdma_cm"))
-        yield judge(f"Above the floor of {floor:,.0f}, {title}", ours, theirs, 0.5)
-        yield judge("The same, ours reading no events", hangup, theirs, 0.5)
+        yield compare(f"Above the floor of {floor:,.0f}, {title}", ours, theirs)
+        yield compare("The same, ours reading no events", hangup, theirs)
 
 
 def queue_pairs(samples: Samples) -> Iterator[Row]:
-    for server, limit in (("listen", 1), ("run", 1.05)):
-        yield judge(f"Whole connection, cmfilter {server}", samples.of(f"queue-pairs/{server}"),
-                    samples.of("queue-pairs/rdma_cm"), limit)
+    for server in ("listen", "run"):
+        yield compare(f"Whole connection, cmfilter {server}", samples.of(f"queue-pairs/{server}"),
+                      samples.of("queue-pairs/rdma_cm"))
 
 
 def listener(samples: Samples) -> Iterator[Row]:
     for server, binding in (("wildcard", "on all addresses"), ("rdma_cm", "on one address")):
-        for title, figure, limit in ((f"One more listener, rdma_cm's {binding}", "cost", 1 / 4),
-                                     ("Its kernel memory, in bytes", "memory", 1 / 3)):
-            yield judge(title, samples.of("listener/ours", f"listener_{figure}"),
-                        samples.of(f"listener/{server}", f"listener_{figure}"), limit)
+        for title, figure in ((f"One more listener, rdma_cm's {binding}", "cost"),
+                              ("Its kernel memory, in bytes", "memory")):
+            yield compare(title, samples.of("listener/ours", f"listener_{figure}"),
+                          samples.of(f"listener/{server}", f"listener_{figure}"))
 
 
 def cost_of_one_mask(samples: Samples) -> float:
@@ -84,10 +85,9 @@ def match_cost(samples: Samples, case: str) -> float:
 
 def scale(samples: Samples) -> Iterator[Row]:
     most = max(count for count in LISTENER_COUNTS if samples.of(f"scale/{count}/matching"))
-    yield ["Listeners behind one service ID", f"{most:,}", "1", "", "one run", f"{MILLION:,}",
-           "met" if most >= MILLION else "missed"]
+    yield ["Listeners behind one service ID", f"{most:,}", "1", "", "one run"]
     many, one = ([match_cost(samples, f"scale/{count}/matching")] for count in (MILLION, 1))
-    yield judge(f"Match among {MILLION:,} filters, against 1", many, one, 1.5)
+    yield compare(f"Match among {MILLION:,} filters, against 1", many, one)
 
 
 def filters(samples: Samples) -> Iterator[Row]:
@@ -95,24 +95,40 @@ def filters(samples: Samples) -> Iterator[Row]:
         many, few = ([size * cost
                       for cost in samples.of(f"filters/{shape}/{size}", "listener_cost")]
                      for size in (MANY_FILTERS, FEW_FILTERS))
-        yield judge(f"{MANY_FILTERS:,} filters against {FEW_FILTERS:,}, {title}", many, few, 12)
+        yield compare(f"{MANY_FILTERS:,} filters against {FEW_FILTERS:,}, {title}", many, few)
 
 
 def parked(samples: Samples) -> Iterator[Row]:
-    yield judge("Parked request, against a fresh one", samples.of("parked/parked", "latency"),
-                samples.of("parked/fresh", "latency"), 1)
+    yield compare("Parked request, against a fresh one", samples.of("parked/parked", "latency"),
+                  samples.of("parked/fresh", "latency"))
 
 
 def wire_up(samples: Samples) -> Iterator[Row]:
     for shape, title in (("all", "all to all"), ("ring", "in a ring")):
-        yield judge(f"Wiring up {WIRE_UPS[shape]:,} ranks {title}",
-                    samples.of(f"wire-up/{shape}/ours", "wire_up_cost"),
-                    samples.of(f"wire-up/{shape}/rdma_cm", "wire_up_cost"), 1)
+        theirs, ours, run = (samples.of(f"wire-up/{shape}/{way}", "wire_up_cost")
+                             for way in PATH_WAYS)
+        yield compare(f"Wiring up {WIRE_UPS[shape]:,} ranks {title}", ours, theirs)
+        yield compare("rdma_cm's program under cmfilter run --job", run, theirs)
 
 
-TARGETS = {
+def sharers(samples: Samples) -> Iterator[Row]:
+    for count in SHARERS[1:]:
+        case = f"sharers/{count}"
+        yield compare(f"A connection with {count} sharers, against 1", samples.of(case),
+                      samples.of("sharers/1"))
+        yield compare("Requests that the busiest took, against the idlest",
+                      samples.of(case, "most_taken"), samples.of(case, "fewest_taken"))
+
+
+def mpi(samples: Samples) -> Iterator[Row]:
+    yield compare(f"Open MPI's first all-to-all, {MPI_RANKS} ranks, run --job",
+                  *(samples.of(f"mpi/{way}", "all_to_all_cost") for way in ("run", "rdma_cm")))
+
+
+COSTS = {
     function.__name__.replace("_", "-"): function
-    for function in (connection, queue_pairs, listener, scale, filters, parked, wire_up)
+    for function in (connection, queue_pairs, listener, scale, filters, parked, sharers, wire_up,
+                     mpi)
 }
 
 
@@ -127,7 +143,7 @@ def rate_table(samples: Samples, unit: str) -> list[Row]:
                                 ("With queue pairs, cmfilter listen", "whole", "listen")):
         ours, theirs = ([1e9 / cost for cost in samples.of(f"rate/{kind}/{name}")]
                         for name in (server, "rdma_cm"))
-        rows.append(judge(title, ours, theirs, 1)[:len(rows[0])])
+        rows.append(compare(title, ours, theirs))
     return rows
 
 
@@ -142,7 +158,19 @@ def storm_table(samples: Samples, unit: str) -> list[Row]:
     return rows
 
 
-OTHER_TABLES = {"scale": mask_table, "rate": rate_table, "storm": storm_table}
+def path_table(samples: Samples, unit: str) -> list[Row]:
+    rows = [["Ranks", "Queries: rdma_cm", "Ours", "run --job", "Seconds: rdma_cm", "Ours",
+             "run --job", "Ratio: ours", "run --job"]]
+    for ranks in PATH_RANKS:
+        queries, times = ([samples.median(f"paths/{ranks}/{way}", figure) for way in PATH_WAYS]
+                          for figure in ("queries", "wire_up_ns"))
+        rows.append([str(ranks), *(f"{count:,.0f}" for count in queries),
+                     *(f"{time / 1e9:.3f}" for time in times),
+                     *(f"{time / times[0]:.2f}" for time in times[1:])])
+    return rows
+
+
+OTHER_TABLES = {"scale": mask_table, "paths": path_table, "rate": rate_table, "storm": storm_table}
 
 
 def lay_out(rows: list[Row]) -> str:
@@ -155,8 +183,8 @@ def lay_out(rows: list[Row]) -> str:
 
 
 def tables(samples: Samples, experiments: list[str], unit: str) -> str:
-    heading = [f"Cost in {unit}", "Ours", "Against", "Ratio", "Range", "Target", "Result"]
-    rows = [row for name in experiments if name in TARGETS for row in TARGETS[name](samples)]
+    heading = [f"Cost in {unit}", "Ours", "Against", "Ratio", "Range"]
+    rows = [row for name in experiments if name in COSTS for row in COSTS[name](samples)]
     found = [[heading, *rows]] if rows else []
     found += [OTHER_TABLES[name](samples, unit) for name in experiments if name in OTHER_TABLES]
     return "\n".join(map(lay_out, found))

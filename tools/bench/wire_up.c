@@ -1,15 +1,18 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 /*
- * Connects --listeners processes with real queue pairs, and reports the cost from
+ * Connects --listeners processes with real queue pairs, and reports the cost and time from
  * the first listen until every connection stands. Each has opened its device before
  * that. With --port-each it uses rdma_cm, and knows its peers' ports for free.
  *
  *   wire_up all   every rank to every other
  *   wire_up ring  each to the next
  */
+#include <fcntl.h>
 #include <pthread.h>
+#include <sched.h>
 #include <signal.h>
 #include <sys/mman.h>
+#include <sys/mount.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -51,13 +54,25 @@ static void meet(void)
 	pthread_barrier_wait(barrier);
 }
 
+/* As "ip netns exec" does it: libibverbs reads the device's part of sysfs. */
+static void move_to_far_host(void)
+{
+	must(setns(must(open("/run/netns/far", O_RDONLY)), CLONE_NEWNET));
+	must(unshare(CLONE_NEWNS));
+	must(mount(NULL, "/", NULL, MS_SLAVE | MS_REC, NULL));
+	must(mount("far", "/sys", "sysfs", 0, NULL));
+}
+
 static _Noreturn void run_rank(unsigned int number)
 {
 	const struct wiring *wiring = options.port_each ? &rdma_cm_wiring : &filter_wiring;
 	struct rank rank = plan_rank(number);
+	struct sockaddr_in own = address_of(number);
 
 	must(prctl(PR_SET_PDEATHSIG, SIGKILL));
-	stock_open(&options.address);
+	if (own.sin_addr.s_addr != options.address.sin_addr.s_addr)
+		move_to_far_host();
+	stock_open(&own);
 	meet();
 
 	meet();
@@ -78,6 +93,8 @@ static void on_early_exit(int signal __attribute__((unused)))
 
 int main(int argc, char **argv)
 {
+	uint64_t began;
+
 	parse_options(argc, argv);
 	options.queue_pairs = true;
 	create_barrier();
@@ -91,9 +108,11 @@ int main(int argc, char **argv)
 	meet();
 
 	meter_start("wire_up_cost");
+	began = now_ns();
 	meet();
 	meet();
 	meet();
+	report("wire_up_ns", (double)(now_ns() - began));
 	meter_stop(1);
 
 	signal(SIGCHLD, SIG_DFL);

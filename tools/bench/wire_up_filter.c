@@ -84,10 +84,13 @@ static void connect_to_job(const struct rank *rank)
 	struct cmf_resolve_args args = { .service_id = job_service() };
 	unsigned int missing = rank->outgoing + rank->incoming;
 
-	must_cmf(cmf_address_from_sockaddr(&args.destination, (struct sockaddr *)&options.address));
-	args.destination.port = 0;
-	for (unsigned int i = 0; i < rank->outgoing; i++)
+	for (unsigned int i = 0; i < rank->outgoing; i++) {
+		struct sockaddr_in host = address_of(peer_of(rank, i));
+
+		must_cmf(cmf_address_from_sockaddr(&args.destination, (struct sockaddr *)&host));
+		args.destination.port = 0;
 		watch((struct source){ must_cmf(cmf_resolve(&args, O_NONBLOCK)), i }, EPOLLIN);
+	}
 
 	while (missing) {
 		struct source ready[MAX_READY];

@@ -8,8 +8,10 @@ DEMO_PACKAGES += $(MPI_PACKAGES)
 TEST_PACKAGES += $(MPI_PACKAGES)
 DEMO_PROGRAMS += $(BUILD)/examples/collectives
 
-$(call cflags,$(MPI_SOURCE),$$(subst -I,-isystem ,$$(shell $(PKG_CONFIG) --silence-errors --cflags ompi-c)))
-$(call extra_program,examples/collectives,$(MPI_SOURCE),$$(shell $(PKG_CONFIG) --libs ompi-c))
+MPI_CFLAGS = $(subst -I,-isystem ,$(shell $(PKG_CONFIG) --cflags ompi-c))
+MPI_LIBS = $(shell $(PKG_CONFIG) --libs ompi-c)
+$(call cflags,$(MPI_SOURCE),$$(MPI_CFLAGS))
+$(call extra_program,examples/collectives,$(MPI_SOURCE),$$(MPI_LIBS))
 
 # Debian's MPICH has only UCX, which does not connect through rdma_cm.
 MPICH := $(CMF_BUILD)/mpich
