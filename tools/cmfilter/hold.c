@@ -102,6 +102,6 @@ int cmd_hold(int argc, char **argv)
 	snprintf(id, sizeof(id), "0x%016" PRIx64, (uint64_t)args->service_id);
 	if (setenv("CMFILTER_SID", id, 1))
 		fail("out of memory");
-	status = supervise(options.operands[0], options.operands, false);
+	status = supervise(options.operands);
 	return WIFEXITED(status) ? WEXITSTATUS(status) : EXIT_SIGNAL_BASE + WTERMSIG(status);
 }

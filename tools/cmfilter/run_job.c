@@ -1,11 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 /* cmfilter run --job: give a program and its children the ports of a job. */
 #include <errno.h>
+#include <poll.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/random.h>
-#include <sys/resource.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -16,10 +17,13 @@
 #include "names.h"
 #include "rule.h"
 #include "run_job.h"
-#include "supervise.h"
 
 #define DEFAULT_WAIT_MS		60000
 #define FIRST_VERSION_WITH_JOBS	3
+
+#ifndef SYS_pidfd_open
+#define SYS_pidfd_open 434
+#endif
 
 /* Says now what is in the way, where the program would only see a failed bind. */
 static int open_anchor(const struct job_rule *job, bool wait_was_given)
@@ -67,21 +71,44 @@ static bool was_used(int anchor, int reports, uint64_t service_id)
 	       (cmf_list_services(anchor, &cursor, &service, 1) == 1 && service.taken);
 }
 
-/* A launcher tells a rank that was killed from one that failed. */
-static int end_like(int status)
+/* It must not keep the program's pipes open, nor die of a signal that is meant for the program. */
+static _Noreturn void watch(int program, int anchor, int reports, uint64_t service_id)
 {
-	sigset_t set;
+	struct pollfd ended = { .fd = program, .events = POLLIN };
+	sigset_t all;
 
-	if (WIFEXITED(status))
-		return WEXITSTATUS(status);
+	sigfillset(&all);
+	sigprocmask(SIG_BLOCK, &all, NULL);
+	setsid();
+	for (int fd = 0; fd < FD_SETSIZE; fd++)
+		if (fd != STDERR_FILENO && fd != program && fd != anchor && fd != reports)
+			close(fd);
 
-	setrlimit(RLIMIT_CORE, &(struct rlimit){});
-	signal(WTERMSIG(status), SIG_DFL);
-	sigemptyset(&set);
-	sigaddset(&set, WTERMSIG(status));
-	sigprocmask(SIG_UNBLOCK, &set, NULL);
-	raise(WTERMSIG(status));
-	return EXIT_FAILURE;
+	if (poll(&ended, 1, -1) == 1 && !was_used(anchor, reports, service_id))
+		warning("%s made no connection through its service on this host; %s",
+			describe_service(service_id),
+			"only those of rdma_cm go there, and UCX, TCP and shared memory make none");
+	_exit(EXIT_SUCCESS);
+}
+
+/*
+ * The watcher is neither the program's parent, which would have to pass signals on and so double
+ * those sent to the group, nor its child, which wait() would find. The job works without it.
+ */
+static void start_watcher(int anchor, int reports, uint64_t service_id)
+{
+	int program = (int)syscall(SYS_pidfd_open, getpid(), 0);
+	pid_t child;
+
+	if (program < 0)
+		return;
+	child = fork();
+	if (!child && !fork())
+		watch(program, anchor, reports, service_id);
+	if (!child)
+		_exit(EXIT_SUCCESS);
+	if (child > 0)
+		waitpid(child, NULL, 0);
 }
 
 /* Of all the ranks that a launcher starts through this, one line is enough. */
@@ -102,19 +129,18 @@ int run_job(const struct options *options, const char *program)
 	};
 	int anchor = open_anchor(&job, options->given & OPT_WAIT);
 	int reports = is_first_rank() ? open_report_socket(&job) : -1;
-	int status;
+	struct sockaddr_un watcher = job_report_address(&job);
+	int error;
 
+	if (reports >= 0)
+		start_watcher(anchor, reports, job.service_id);
 	if (job_rule_export(&job))
 		fail("out of memory");
-	if (reports < 0) {
-		execvp(program, options->operands);
-		fail_to_run(options->operands[0], -errno);
-	}
 
-	status = supervise(program, options->operands, true);
-	if (!was_used(anchor, reports, job.service_id))
-		warning("%s made no connection through its service on this host; %s",
-			describe_service(job.service_id),
-			"only those of rdma_cm go there, and UCX, TCP and shared memory make none");
-	return end_like(status);
+	execvp(program, options->operands);
+	error = -errno;
+	/* The watcher has nothing to add to this error. */
+	if (reports >= 0)
+		sendto(reports, "", 1, 0, (struct sockaddr *)&watcher, sizeof(watcher));
+	fail_to_run(options->operands[0], error);
 }

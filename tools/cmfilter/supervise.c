@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 #include <errno.h>
+#include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/prctl.h>
 #include <sys/signalfd.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -28,9 +28,9 @@ static bool child_got_it_too(const struct signalfd_siginfo *info, pid_t child)
 	       getpgid(child) == getpgrp();
 }
 
-static pid_t start(const char *program, char **arguments, const sigset_t *mask, bool tied)
+static pid_t start(char **arguments, const sigset_t *mask)
 {
-	pid_t parent = getpid(), child;
+	pid_t child;
 
 	/* If it were inherited as ignored, the child's status would be lost. */
 	signal(SIGCHLD, SIG_DFL);
@@ -40,21 +40,19 @@ static pid_t start(const char *program, char **arguments, const sigset_t *mask, 
 	if (child)
 		return child;
 
-	if (tied && (prctl(PR_SET_PDEATHSIG, SIGKILL) || getppid() != parent))
-		_exit(EXIT_FAILURE);
 	sigprocmask(SIG_SETMASK, mask, NULL);
-	execvp(program, arguments);
+	execvp(arguments[0], arguments);
 	fail_to_run(arguments[0], -errno);
 }
 
-int supervise(const char *program, char **arguments, bool tied)
+int supervise(char **arguments)
 {
 	static const int passed_on[] = {
 		SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2, SIGCHLD, 0
 	};
 	sigset_t old_mask;
 	int signals = catch_signals(passed_on, &old_mask);
-	pid_t child = start(program, arguments, &old_mask, tied);
+	pid_t child = start(arguments, &old_mask);
 
 	for (;;) {
 		struct signalfd_siginfo info = next_signal(signals);

@@ -21,6 +21,11 @@ static inline bool is_loopback(const struct cmf_address *address)
 	return !memcmp(address->bytes, &in6addr_loopback, sizeof(address->bytes));
 }
 
+static inline bool is_multicast(const struct cmf_address *address)
+{
+	return address->bytes[0] >= (address->family == AF_INET ? 0xe0 : 0xff);
+}
+
 static inline bool is_link_local(const struct cmf_address *address)
 {
 	return address->family == AF_INET6 && address->bytes[0] == 0xfe &&

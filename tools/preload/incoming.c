@@ -3,6 +3,7 @@
 #include <rdma/rdma_cma.h>
 #include <string.h>
 
+#include "address_kind.h"
 #include "channel.h"
 #include "connection.h"
 #include "descriptor.h"
@@ -99,6 +100,15 @@ static bool arrived_elsewhere(const struct cmf_route *route, const struct bindin
 		route->local.scope_id != binding->address.scope_id);
 }
 
+/* On RoCE the module knows the request's real addresses, and on InfiniBand it has none. */
+static bool is_plausible(const struct cmf_address *claimed, const struct cmf_address *actual)
+{
+	if (actual->family)
+		return actual->family == claimed->family &&
+		       !memcmp(actual->bytes, claimed->bytes, sizeof(actual->bytes));
+	return !is_wildcard(claimed) && !is_loopback(claimed) && !is_multicast(claimed);
+}
+
 /*
  * Makes a job's request look like one to a port. Returns 0, or the reason to reject it with.
  * The module does not know this header, so it has checked nothing in it.
@@ -108,7 +118,7 @@ static unsigned int unwrap(struct cmf_request *request, const struct listener *l
 	const struct cmf_address *bound = &listener->binding.address;
 	struct cmf_message *message = &request->message;
 	struct cmf_route *route = &request->route;
-	struct cmf_address actual = route->local;
+	struct cmf_route actual = *route;
 	struct job_header header;
 
 	memcpy(&header, message->data, sizeof(header));
@@ -120,10 +130,8 @@ static unsigned int unwrap(struct cmf_request *request, const struct listener *l
 	if (route->local.port != bound->port ||
 	    (listener->one_family && route->local.family != bound->family))
 		return CMF_REASON_NO_LISTENER;
-	/* On RoCE the module knows where the request really went. */
 	if (route->peer.family != route->local.family ||
-	    (actual.family && (actual.family != route->local.family ||
-			       memcmp(actual.bytes, route->local.bytes, sizeof(actual.bytes)))))
+	    !is_plausible(&route->local, &actual.local) || !is_plausible(&route->peer, &actual.peer))
 		return CMF_REASON_CONSUMER;
 	return 0;
 }

@@ -143,22 +143,6 @@ static int job_bind(struct id *id, struct command *command)
 	return bind_to(job, command->fd, address);
 }
 
-/* As in rdma_cm, a listener must have its port to itself. */
-static int stop_reusing(struct job_id *job, int epoll_fd)
-{
-	struct cmf_address address = job->listener.binding.address;
-	int ret;
-
-	unbind(job, epoll_fd);
-	job->reuse_address = false;
-	ret = bind_to(job, epoll_fd, address);
-	if (ret) {
-		job->reuse_address = true;
-		bind_to(job, epoll_fd, address);
-	}
-	return ret;
-}
-
 static int job_listen(struct id *id, struct command *command)
 {
 	struct job_id *job = to_job_id(id);
@@ -169,13 +153,12 @@ static int job_listen(struct id *id, struct command *command)
 		ret = bind_to(job, command->fd, (struct cmf_address){ .family = AF_INET });
 	else if (!is_bound(job) || job->listening || job->out.step || job->out.conn.state == ENDED)
 		ret = -EINVAL;
-	else if (job->reuse_address)
-		ret = stop_reusing(job, command->fd);
 	if (ret)
 		return ret;
 
 	listener->one_family = wants_one_family(listener);
-	ret = job_port_listen(&listener->binding.address, listener->one_family, command->backlog);
+	ret = lease_listen(&job->lease, &listener->binding.address, listener->one_family,
+			   command->backlog);
 	if (ret < 0)
 		return ret;
 	id_close(id, command->fd);

@@ -55,6 +55,28 @@ static bool is_wildcard_bind(uint64_t service_id, uint32_t member)
 	return found == 1 && job_filter_role(&other.filter, &address) && is_wildcard(&address);
 }
 
+/*
+ * Those who reuse an address may all bind it, until one listens. A bind and a listen each join
+ * first and then count the other kind, so of two that race at least one sees the other.
+ * Returns @fd, or closes it if more than @allowed have @role.
+ */
+static int unless_crowded(int fd, enum job_role role, const struct cmf_address *address,
+			  bool one_family, int allowed)
+{
+	struct cmf_filter filter = job_filter(role, address, one_family);
+	struct cmf_member_info page[16];
+	struct cmf_cursor cursor = {};
+	int found;
+
+	while ((found = cmf_list_members(fd, settings_job()->service_id, &cursor, page, 16)) > 0)
+		for (int i = 0; i < found; i++)
+			allowed -= !memcmp(&page[i].filter, &filter, sizeof(filter));
+	if (!found && allowed >= 0)
+		return fd;
+	libc(close)(fd);
+	return found ?: is_wildcard(address) ? -EADDRNOTAVAIL : -EADDRINUSE;
+}
+
 /* Of two binds that conflict, rdma_cm says -EADDRNOTAVAIL if either is a wildcard. */
 static int claim(const struct cmf_address *address, bool one_family, bool reuse)
 {
@@ -65,8 +87,10 @@ static int claim(const struct cmf_address *address, bool one_family, bool reuse)
 	};
 	int fd = join(&args);
 
+	if (fd >= 0)
+		return reuse ? unless_crowded(fd, JOB_LISTENING, address, one_family, 0) : fd;
 	if (fd != -EEXIST && fd != -ENOTUNIQ)
-		return fd < 0 ? listen_error(fd) : fd;
+		return listen_error(fd);
 	if (is_wildcard(address) || is_wildcard_bind(args.service_id, args.member))
 		return -EADDRNOTAVAIL;
 	return -EADDRINUSE;
@@ -109,6 +133,7 @@ int lease_bind(struct lease *lease, struct cmf_address *address, bool one_family
 		return fd;
 	}
 	*port = (struct job_port){ .fd = fd, .number = claimed.port, .leases = 1 };
+	port->shared = reuse && address->port;
 	*lease = (struct lease){ .port = port };
 	address->port = claimed.port;
 	return 0;
@@ -164,7 +189,8 @@ void lease_end(struct lease *lease)
 	free(port);
 }
 
-int job_port_listen(const struct cmf_address *address, bool one_family, uint32_t backlog)
+int lease_listen(const struct lease *lease, const struct cmf_address *address, bool one_family,
+		 uint32_t backlog)
 {
 	struct cmf_listen_args args = { .backlog = MIN(backlog, CMF_DEFAULT_BACKLOG) };
 	struct cmf_address wanted = *address;
@@ -175,5 +201,7 @@ int job_port_listen(const struct cmf_address *address, bool one_family, uint32_t
 	args.filter = job_filter(JOB_LISTENING, &wanted, one_family);
 	cmf_place_add_address(&args.place, &wanted);
 	fd = join(&args);
-	return fd < 0 ? listen_error(fd) : fd;
+	if (fd < 0)
+		return listen_error(fd);
+	return lease->port->shared ? unless_crowded(fd, JOB_BOUND, &wanted, one_family, 1) : fd;
 }

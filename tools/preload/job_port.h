@@ -12,6 +12,8 @@ struct job_port {
 	int fd;
 	__be16 number;
 	unsigned int leases;
+	/* Others who reuse the address may have bound it too. */
+	bool shared;
 };
 
 /* One id's hold on a port. It must not move. All zeroes is none. */
@@ -27,6 +29,7 @@ int lease_source_port(struct lease *lease, const struct cmf_address *destination
 void lease_end(struct lease *lease);
 
 /* Returns the descriptor of a listener for @address, which is bound. */
-int job_port_listen(const struct cmf_address *address, bool one_family, uint32_t backlog);
+int lease_listen(const struct lease *lease, const struct cmf_address *address, bool one_family,
+		 uint32_t backlog);
 
 #endif

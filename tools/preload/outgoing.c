@@ -132,6 +132,7 @@ int outgoing_connect(struct id *id, struct command *command)
 		return stock_error(ret);
 
 	out->step = STEP_REQUESTED;
+	out->conn.init_attr.qp_attr_mask = 0;
 	connection_set_state(&out->conn, command->fd, HANDSHAKING);
 	settings_report_use();
 	return 0;

@@ -8,8 +8,12 @@
 SERVER=(rping -s -P -a "$VM_ADDR" -p "$PORT")
 CLIENT=(rping -c -a "$VM_ADDR" -p "$PORT" -C 1 -V)
 
+# The pipe waits for the line about an unused job, which comes just after the job's end.
 in_job() {
-	cmfilter run --job "$1" "${@:2}"
+	{
+		cmfilter run --job "$1" "${@:2}" 2>&1 >&3 | cat >&2
+		return "${PIPESTATUS[0]}"
+	} 3>&1
 }
 
 # lists JOB TEXT
@@ -73,9 +77,10 @@ test_an_early_rank_waits_for_its_peer() {
 	assert_contains "$stderr" "RDMA_CM_EVENT_REJECTED, error 8"
 }
 
-# As jobs.rst has it: port 7471 from 4660, at 192.0.2.9 and 192.0.2.1.
+# As jobs.rst has it: port 7471 from 4660, both at 192.0.2.1.
 test_the_header_on_the_wire() {
-	local mapped=00000000000000000000ffff ports=1d2f1234
+	local mapped=00000000000000000000ffff ports=1d2f1234 lie
+	local lies=({00000000,7f000001,e0000001}:c0000201 c0000201:7f000001)
 
 	start printer listen --job 1 --reject --match "0:be16=$PORT" --json
 	run in_job 1 -- cm_trace send_ab "$VM_ADDR" "$PORT"
@@ -84,16 +89,16 @@ test_the_header_on_the_wire() {
 
 	spawn server cmfilter run --job 1 -- cm_trace show_request 0.0.0.0 "$PORT"
 	wait_for lists 1 listening
-	if [[ $VM_FABRIC == roce ]]; then
-		run cmfilter connect "$VM_ADDR" --job 1 \
-			--data "0:hex=$ports${mapped}c0000209${mapped}c0000207"
+	[[ $VM_FABRIC == ib ]] || lies+=(c0000209:c0000201 c0000201:c0000207)
+	for lie in "${lies[@]}"; do
+		run cmfilter connect "$VM_ADDR" --job 1 --data "0:hex=$ports$mapped${lie/:/$mapped}"
 		assert_contains "$stdout" "rejected reason=28"
-	fi
+	done
 	run cmfilter connect "$VM_ADDR" --job 1 \
-		--data "0:hex=$ports${mapped}c0000209${mapped}c000020161"
+		--data "0:hex=$ports${mapped}c0000201${mapped}c000020161"
 	finish server
 	assert has_line server.log 'data\[56\]=61$'
-	assert has_line server.log "port=$PORT .*local=192.0.2.1 peer=192.0.2.9 "
+	assert has_line server.log "port=$PORT .*local=192.0.2.1 peer=192.0.2.1 "
 	assert has_line server.log "^from port 4660"
 }
 
@@ -162,6 +167,20 @@ test_signals_reach_the_program() {
 	start_server 1
 	stop server1 KILL
 	wait_for has_gone 1
+}
+
+# A parent that passed signals on would double those that a launcher sends to the group.
+test_the_program_is_the_process_that_was_started() {
+	spawn rank cmfilter run --job 1 -- python3 -Sc 'import os; print(os.getpid()); os.wait()'
+	wait_for_line rank.log "job 1 made no connection"
+	assert has_line rank.log "^${pid[rank]}$"
+	assert has_line rank.log "No child processes"
+}
+
+test_a_program_that_cannot_start_gets_one_line() {
+	printf '#!/no/such/shell\n' >broken
+	chmod +x broken
+	fails 127 "cannot run" in_job 1 -- ./broken
 }
 
 test_bad_options() {

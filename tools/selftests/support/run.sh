@@ -114,6 +114,7 @@ same_trace_across() {
 		finish "$name"
 		wrapper=(cmfilter run "${RUN_OPTIONS[@]:---port=$PORT}" --)
 	done
+	[[ ! -v EXPECTED_WARNING ]] || wait_for_line filtered.log "$EXPECTED_WARNING"
 	assert_traces_equal "$(<stock.log)" "$(<filtered.log)"
 }
 

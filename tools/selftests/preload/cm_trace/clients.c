@@ -48,6 +48,7 @@ static void show_steps(struct rdma_cm_id *listener, struct rdma_cm_id *client, i
 	show_qp_attr(client, IBV_QPS_INIT);
 	expect(client->channel, RDMA_CM_EVENT_ROUTE_RESOLVED);
 	show_route(client);
+	show_qp_attr(client, IBV_QPS_RTR);
 
 	REQUIRE(!rdma_connect(client, parameters("request")));
 	pair.server = expect(listener->channel, RDMA_CM_EVENT_CONNECT_REQUEST);
@@ -164,6 +165,7 @@ SCENARIO(address_reuse)
 	SHOW(rdma_bind_addr(ids[0], address_of(host, port)));
 	SHOW(rdma_bind_addr(ids[1], address_of(host, port)));
 	SHOW(rdma_listen(ids[0], 0));
+	REQUIRE(rdma_get_src_port(ids[0]) == htons(port));
 	REQUIRE(!rdma_destroy_id(ids[1]));
 	SHOW(rdma_listen(ids[0], 0));
 	SHOW(rdma_bind_addr(ids[2], address_of(host, port)));
