@@ -21,6 +21,8 @@ $(call bench_program,latency_server,filter,$(LIBCMFILTER))
 $(call bench_program,wire_up,wire_up_filter wire_up_rdma_cm filter stock, \
 	$(LIBCMFILTER) -lrdmacm -libverbs -pthread)
 
+wire-up-program: $(BUILD)/bench/wire_up
+
 bench-programs: tools $(BENCH_PROGRAMS)
 	$(Q)kdir=$$($(find_kdir)) && kdir=$$(realpath "$$kdir") && cd tools/bench/floor && \
 	../../build-module "$$kdir" $(CMF_BUILD)/bench/floor Kbuild cm_floor.c -- $(KBUILD_ARGS)
@@ -31,4 +33,4 @@ bench:
 	$(Q)tools/bench/run $(if $(K),--kernel $(K)) $(if $(ADDR),--address $(ADDR)) \
 		$(if $(PROFILE),--profile) $(B)
 
-.PHONY: bench bench-programs
+.PHONY: bench bench-programs wire-up-program

@@ -113,6 +113,40 @@ TEST_FULL(a_retry_survives_a_lid_that_has_become_another_hosts, 2, 120)
 		find_far_host_again(_i);
 }
 
+enum staleness { SILENT, ANOTHER_HOSTS, GIVEN_UP, STALENESSES };
+
+/* Without CMF_CONN_RETRY, and nobody tells us of the change. rdma_cm would ask, and connect. */
+static void connect_after_far_host_moved(enum staleness staleness)
+{
+	struct cmf_resolve_args args = resolve_args(unique_job_service(), FAR_ADDRESS);
+	int listener = listen_on_host("/run/netns/far", args.service_id);
+	int conn;
+
+	run_shell("subnet plug vib1 ib1");
+	close(resolve_with(args));
+	set_control("far/1/lid", NEW_FAR_LID);
+	if (staleness == ANOTHER_HOSTS)
+		set_control("vib1/1/lid", FAR_LID);
+	set_control("path_queries", 0);
+	conn = resolve_with(args);
+	ck_assert_uint_eq(get_control("path_queries"), 0);
+	send_request(conn, NULL, 0);
+
+	if (staleness == GIVEN_UP) {
+		close(conn);
+		wait_until(!close(resolve_with(args)) && get_control("path_queries"));
+		conn = connect_with(args, 0);
+	}
+	establish(take(listener), conn);
+	ck_assert_uint_eq(get_control("path_queries"), 1);
+}
+
+TEST_LOOP(a_kept_path_that_has_gone_stale_is_replaced, STALENESSES)
+{
+	in_child()
+		connect_after_far_host_moved(_i);
+}
+
 /* ib_cm then reports the other adapter's port, whose number this one need not have. */
 TEST(a_request_that_claims_another_adapters_gid_is_refused)
 {

@@ -5,7 +5,7 @@
 TEST_PACKAGES += libibumad-dev util-linux
 
 LIMITS_TESTS := test_access test_access_cgroup test_access_leaks test_access_namespaces \
-	test_flood test_header test_limits_sizes test_network_changes
+	test_cache test_flood test_header test_limits_sizes test_network_changes
 LIMITS_SOURCES := $(addprefix $(SELFTESTS)/limits/,callers.c meters.c raw_peer.c)
 
 $(foreach name,$(LIMITS_TESTS),$(eval $(name)_SOURCES := $(LIMITS_SOURCES)) \

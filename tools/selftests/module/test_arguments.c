@@ -42,6 +42,8 @@ TEST(resolve)
 	int fd = cmf_open(0);
 
 	assert_refused(fd, CMF_IOC_RESOLVE, args, flags, CMF_CONN_NONBLOCK, EINVAL);
+	assert_refused(fd, CMF_IOC_RESOLVE, args, retry_ms, 1, EINVAL);
+	assert_refused(fd, CMF_IOC_RESOLVE, args, ack_timeout, 32, EINVAL);
 	assert_refused(fd, CMF_IOC_RESOLVE, args, destination.family, 0, EINVAL);
 	assert_refused(fd, CMF_IOC_RESOLVE, args, destination.family, AF_UNIX, EINVAL);
 	assert_refused(fd, CMF_IOC_RESOLVE, args, destination.port, 1, EINVAL);

@@ -227,3 +227,51 @@ TEST(any_other_reason_ends_the_retries)
 	reject_request(take_rank(listener, 0));
 	expect_rejected(conn, CMF_REASON_CONSUMER);
 }
+
+TEST(a_reject_is_final_once_the_time_for_retries_is_over)
+{
+	struct cmf_resolve_args args = resolve_args(unique_job_service(), guest_address());
+	int64_t start = now_ms();
+	struct cmf_event event;
+
+	args.flags = CMF_CONN_RETRY;
+	args.retry_ms = 300;
+	event = expect_last_event(connect_with(args, 0), CMF_EVENT_REJECTED);
+	ck_assert_uint_eq(event.reason, CMF_REASON_NO_LISTENER);
+	ck_assert_uint_eq(event.error, 0);
+	ck_assert_int_ge(now_ms() - start, args.retry_ms - TIMER_SLACK_MS);
+}
+
+/* The second round finds the address in the cache. */
+TEST_LOOP(stepwise_tells_of_the_address_first, 2)
+{
+	struct cmf_resolve_args args = resolve_args(unique_job_service(), guest_address());
+	int listener = listen_to_all(args.service_id);
+	int conn;
+
+	args.flags = CMF_CONN_STEPWISE;
+	conn = cmf_resolve(&args, O_NONBLOCK);
+	expect_event(conn, CMF_EVENT_ADDRESS_RESOLVED);
+	ck_assert_uint_eq(route_of(conn).device, device_index(FIRST_DEVICE));
+	expect_event(conn, CMF_EVENT_RESOLVED);
+	send_request(conn, NULL, 0);
+	establish(take(listener), conn);
+
+	args.destination = parse_address("203.0.113.1");
+	ck_assert_int_eq(cmf_resolve(&args, O_NONBLOCK), -ENETUNREACH);
+}
+
+TEST(the_peer_gets_the_ack_timeout)
+{
+	struct cmf_resolve_args args = resolve_args(unique_job_service(), guest_address());
+	int listener = listen_to_all(args.service_id);
+	struct ibv_qp_attr attr;
+	int incoming, mask;
+
+	need_roce("on InfiniBand the path decides");
+	args.ack_timeout = 25;
+	connect_with(args, 0);
+	incoming = take(listener);
+	ck_assert_int_eq(cmf_qp_attr(incoming, IBV_QPS_RTS, &attr, &mask), 0);
+	ck_assert_uint_eq(attr.timeout, args.ack_timeout);
+}

@@ -57,6 +57,32 @@ test_libfabric() {
 	assert_taken 2
 }
 
+# in_job CONDITION SERVER... -- CLIENT...: the client starts once the condition holds
+in_job() {
+	local ready=$1 server=()
+
+	shift
+	while [[ $1 != -- ]]; do
+		server+=("$1")
+		shift
+	done
+	spawn holder cmfilter hold --job 1 --match 0:be16=0
+	wait_for_line holder.log holding
+	spawn server cmfilter run --job 1 -- "${server[@]}"
+	wait_for eval "$ready"
+	spawn client cmfilter run --job 1 -- "${@:2}"
+	finish client
+	finish server
+	assert_match "$(cmfilter list --job 1)" " taken=[1-9]"
+}
+
+test_libfabric_in_a_job() {
+	local pingpong=(fi_pingpong -p verbs -e msg -I 3 -S 64 -c)
+
+	in_job "tcp_listens 19011" "${pingpong[@]}" -B 19011 -- "${pingpong[@]}" -P 19011 "$VM_ADDR"
+	assert has_line client.log '^64 +3 +=3 '
+}
+
 rdma_cm_listens() {
 	[[ $(rdma resource show cm_id) == *LISTEN* ]]
 }
@@ -128,6 +154,12 @@ test_rdma_core() {
 	assert diff stock.results filtered.results
 	assert grep -q 'ok$' filtered.results
 	assert_taken '[1-9][0-9]*'
+
+	spawn anchor cmfilter hold --job 1 --match 0:be16=0
+	wait_for_line anchor.log holding
+	rdma_core_results job cmfilter run --job 1 --
+	assert diff stock.results job.results
+	assert_match "$(cmfilter list --job 1)" " taken=[1-9]"
 }
 
 test_fio() {

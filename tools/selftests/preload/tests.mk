@@ -3,7 +3,7 @@
 # For the tests of "cmfilter run".
 
 TEST_PACKAGES += perftest libcap2-bin diffutils
-FRAMEWORK_PACKAGES := qperf libfabric-bin fio python3-pyverbs diffutils
+FRAMEWORK_PACKAGES := qperf libfabric-bin ucx-utils fio python3-pyverbs diffutils
 cm_trace_SOURCES := $(wildcard $(SELFTESTS)/preload/cm_trace/*.c)
 uc_request_LIBS := $(LIBCMFILTER)
 

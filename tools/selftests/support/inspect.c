@@ -100,3 +100,11 @@ void wait_for_refused(uint64_t service, enum cmf_cause cause, unsigned int count
 		ck_assert_msg(keep_waiting(since), "fewer than %u refusals had cause %d",
 			      count, cause);
 }
+
+struct cmf_cache_info cache_info(void)
+{
+	struct cmf_cache_info info = { .size = sizeof(info) };
+
+	ck_assert_int_eq(ask_module(CMF_IOC_CACHE_INFO, &info), 0);
+	return info;
+}

@@ -22,6 +22,8 @@ size_t list_refusals(uint64_t service, struct cmf_refusal refusals[CMF_MAX_REFUS
 bool service_exists(uint64_t service);
 struct cmf_service_info service_info(uint64_t service);
 
+struct cmf_cache_info cache_info(void);
+
 /* Counters change a moment after the peer has been answered. */
 void wait_for_waiting(uint64_t service, unsigned int count);
 void wait_for_refused(uint64_t service, enum cmf_cause cause, unsigned int count);

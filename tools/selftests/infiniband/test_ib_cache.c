@@ -1,0 +1,204 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+/*
+ * Connections share a path query, and none suffers for a path that has gone stale.
+ *
+ * vm: fabric=ib
+ */
+#include "controls.h"
+#include "limits/callers.h"
+#include "support/selftest.h"
+
+#define OTHER_LID	0x77
+#define CROWD		8
+
+static uint64_t service;
+static int listener;
+
+static void restore(void)
+{
+	restore_guest();
+	reset_controls();
+}
+
+static void open_service(void)
+{
+	restore();
+	service = unique_job_service();
+	listener = listen_to_all(service);
+}
+
+TEST_FIXTURE(open_service, restore)
+
+static int start_resolving(void)
+{
+	struct cmf_resolve_args args = resolve_args(service, guest_address());
+	int conn = cmf_resolve(&args, O_NONBLOCK);
+
+	ck_assert_int_ge(conn, 0);
+	return conn;
+}
+
+static void finish_connecting(int conn)
+{
+	expect_event(conn, CMF_EVENT_RESOLVED);
+	send_request(conn, NULL, 0);
+	establish(take(listener), conn);
+}
+
+static uint64_t queries_for(struct cmf_resolve_args args)
+{
+	uint64_t before = get_control("path_queries");
+
+	close(resolve_with(args));
+	return get_control("path_queries") - before;
+}
+
+static bool path_is_kept(void)
+{
+	return !queries_for(resolve_args(service, guest_address()));
+}
+
+static void keep_path(void)
+{
+	ck_assert(!path_is_kept());
+	ck_assert(path_is_kept());
+}
+
+static void gather_crowd(int conns[CROWD])
+{
+	struct cmf_cache_info before = cache_info();
+
+	set_control("delay_ms", UNTIL_FURTHER_NOTICE);
+	for (int i = 0; i < CROWD; i++)
+		conns[i] = start_resolving();
+	wait_until(cache_info().path_hits == before.path_hits + CROWD - 1);
+	ck_assert_uint_eq(cache_info().path_misses, before.path_misses + 1);
+}
+
+TEST(a_crowd_waits_for_one_query_even_if_its_sender_leaves)
+{
+	int conns[CROWD];
+
+	gather_crowd(conns);
+	close(conns[0]);
+	set_control("delay_ms", 0);
+	for (int i = 1; i < CROWD; i++)
+		finish_connecting(conns[i]);
+	finish_connecting(start_resolving());
+	ck_assert_uint_eq(get_control("path_queries"), 1);
+}
+
+TEST(a_crowd_that_leaves_takes_its_query_along)
+{
+	int conns[CROWD];
+
+	for (int round = 0; round < CROWD; round++) {
+		gather_crowd(conns);
+		for (int i = 0; i < CROWD; i++) {
+			if (i == round)
+				set_control("delay_ms", 0);
+			close(conns[i]);
+		}
+		finish_connecting(start_resolving());
+		service = unique_job_service();
+		listener = listen_to_all(service);
+	}
+}
+
+TEST(a_crowd_outlasts_refusals)
+{
+	int conns[CROWD];
+
+	set_control("refuse", 3);
+	for (int i = 0; i < CROWD; i++)
+		conns[i] = start_resolving();
+	for (int i = 0; i < CROWD; i++)
+		finish_connecting(conns[i]);
+	ck_assert_uint_eq(get_control("path_queries"), 4);
+}
+
+static void replace_adapter(void)
+{
+	close(listener);
+	recreate_first_device();
+	listener = listen_to_all(service);
+}
+
+TEST(a_crowd_loses_its_adapter)
+{
+	int conns[CROWD];
+
+	gather_crowd(conns);
+	replace_adapter();
+	for (int i = 0; i < CROWD; i++)
+		expect_last_event(conns[i], CMF_EVENT_DEVICE_REMOVED);
+	set_control("delay_ms", 0);
+	finish_connecting(start_resolving());
+}
+
+TEST(what_may_change_the_answer_is_in_the_key)
+{
+	struct cmf_resolve_args args = resolve_args(service, guest_address());
+
+	keep_path();
+	ck_assert_uint_eq(queries_for(resolve_args(unique_job_service(), guest_address())), 1);
+	ck_assert_uint_eq(queries_for(resolve_args(service, guest_address6())), 1);
+	args.tos = 8;
+	ck_assert_uint_eq(queries_for(args), 1);
+	ck_assert(path_is_kept());
+
+	act_as(STRANGER);
+	close(resolve_with(args));
+	act_as(0);
+	ck_assert_uint_eq(get_control("path_queries"), 5);
+}
+
+static void bounce_port(void)
+{
+	set_control("vib0/1/link", 0);
+	run_shell("until ip link show $VM_NETDEV | grep -q NO-CARRIER; do :; done");
+	set_control("vib0/1/link", 1);
+	run_shell("until ip link show $VM_NETDEV | grep -q LOWER_UP; do :; done");
+}
+
+static void change_lid(void)
+{
+	set_control("vib0/1/lid", OTHER_LID);
+}
+
+static void change_partitions(void)
+{
+	run_shell("echo 0x8001,0xffff >/sys/kernel/debug/ib_subnet/vib0/1/pkeys");
+}
+
+static void change_manager(void)
+{
+	set_control("vib0/1/manager_lid", 0);
+	set_control("vib0/1/manager_lid", ADMINISTRATOR_LID);
+}
+
+static void grow_old(void)
+{
+	set_module_parameter("cache_time", 1);
+}
+
+static void (*const changes[])(void) = {
+	bounce_port, change_lid, change_partitions, change_manager, replace_adapter, grow_old,
+};
+
+/* ib_core passes events on from a worker. The wait is shorter than an entry's life. */
+TEST_LOOP(a_change_drops_the_path, ARRAY_SIZE(changes))
+{
+	keep_path();
+	changes[_i]();
+	wait_until(!path_is_kept());
+	finish_connecting(start_resolving());
+}
+
+TEST(turned_off_it_asks_for_each_connection)
+{
+	set_module_parameter("cache_time", 0);
+	for (int i = 0; i < CROWD; i++)
+		finish_connecting(start_resolving());
+	ck_assert_uint_eq(get_control("path_queries"), CROWD);
+}
