@@ -20,6 +20,7 @@
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static int holder_cancel_state;
 static sigset_t holder_signals;
+static _Atomic uint64_t last_serial;
 
 /* A child of vfork() shares our memory but not our descriptors. */
 static _Atomic pid_t owner;
@@ -122,6 +123,11 @@ static void watch_for_forks(void)
 	pthread_atfork(preload_lock, preload_unlock, after_fork_in_child);
 }
 
+uint64_t channel_last_serial(void)
+{
+	return last_serial;
+}
+
 static int watch_device(int fd, int operation, int device)
 {
 	struct epoll_event source = { .events = EPOLLIN, .data.u64 = DEVICE_SOURCE };
@@ -136,7 +142,6 @@ void channel_poll_device_again(const struct channel *channel, int fd)
 
 static int attach_device(int fd, int device, int flags)
 {
-	static uint64_t last_serial;
 	struct channel *channel;
 	int ret;
 

@@ -39,7 +39,8 @@ void preload_unlock(void);
 
 void channel_poll_device_again(const struct channel *channel, int fd);
 
-/* These take the lock themselves. */
+/* These take the lock themselves, or need none. */
+uint64_t channel_last_serial(void);
 bool channel_is_device(const char *path);
 int channel_open(const char *path, int flags);
 int channel_device(int fd);

@@ -87,32 +87,35 @@ static int serve(struct command *command)
 		return stock_create(command);
 	case VERB_MIGRATE:
 		return migrate(command);
-	case VERB_GET_EVENT:
-		return event_get(command);
 	default:
 		return serve_id(id_find(command->channel, command->handle), command);
 	}
+}
+
+static int serve_or_forward(struct command *command)
+{
+	int device, ret;
+
+	preload_lock();
+	command->channel = descriptor_channel(command->fd);
+	device = command->channel ? command->channel->device : -1;
+	ret = command->channel ? serve(command) : -EBADF;
+	preload_unlock();
+	return ret == FORWARD ? ucma_forward(device, command) : ret;
 }
 
 ssize_t command_write(int fd, const void *buffer, size_t length)
 {
 	struct command command = { .fd = fd };
 	int saved_errno = errno;
-	int device, ret;
+	int ret;
 
 	ret = ucma_decode(&command, buffer, length);
 	if (ret)
 		return libc(write)(ret == -ENOSYS ? channel_device(fd) : fd, buffer, length);
 
 	pthread_testcancel();
-	preload_lock();
-	command.channel = descriptor_channel(fd);
-	device = command.channel ? command.channel->device : -1;
-	ret = command.channel ? serve(&command) : -EBADF;
-	preload_unlock();
-
-	if (ret == FORWARD)
-		ret = ucma_forward(device, &command);
+	ret = command.verb == VERB_GET_EVENT ? event_get(&command) : serve_or_forward(&command);
 	errno = ret ? -ret : saved_errno;
 	return ret ? -1 : (ssize_t)length;
 }

@@ -80,37 +80,40 @@ static int read_id(struct command *command, uint32_t handle)
 	return ucma_answer_event(command, &event, id->uid, id->datagram);
 }
 
+/* Leaves no channel in @command if that was closed during the call, and perhaps replaced. */
+static int read_one(struct command *command, uint64_t newest, const struct epoll_event *ready,
+		    int count)
+{
+	uint64_t source;
+
+	command->channel = descriptor_channel(command->fd);
+	if (command->channel && command->channel->serial > newest)
+		command->channel = NULL;
+	if (!command->channel)
+		return -EBADF;
+	if (count < 0)
+		return count;
+	source = choose(command->channel, ready, count);
+	return source == DEVICE_SOURCE ? read_device(command) : read_id(command, source);
+}
+
 int event_get(struct command *command)
 {
-	uint64_t serial = command->channel->serial;
+	uint64_t newest = channel_last_serial();
 	bool blocking = !(libc(fcntl)(command->fd, F_GETFL) & O_NONBLOCK);
 	struct epoll_event ready[MAX_CANDIDATES];
-	int ret;
+	int count, ret;
 
 	if (!ucma_event_fits(command))
 		return -ENOSPC;
 
 	do {
-		uint64_t source;
-
-		preload_unlock();
-		ret = wait_for_sources(command->fd, blocking, ready, MAX_CANDIDATES);
+		count = wait_for_sources(command->fd, blocking, ready, MAX_CANDIDATES);
+		if (count == -EINTR)
+			return count;
 		preload_lock();
-		if (ret == -EINTR)
-			return ret;
-
-		command->channel = descriptor_channel(command->fd);
-		if (!command->channel || command->channel->serial != serial) {
-			preload_unlock();
-			ret = wait_on_closed_channel(blocking);
-			preload_lock();
-			return ret;
-		}
-		if (ret < 0)
-			return ret;
-
-		source = choose(command->channel, ready, ret);
-		ret = source == DEVICE_SOURCE ? read_device(command) : read_id(command, source);
-	} while (ret == -EAGAIN);
-	return ret;
+		ret = read_one(command, newest, ready, count);
+		preload_unlock();
+	} while (ret == -EAGAIN && count > 0);
+	return command->channel ? ret : wait_on_closed_channel(blocking);
 }

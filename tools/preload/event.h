@@ -5,7 +5,7 @@
 
 #include "ucma.h"
 
-/* Releases the lock while it waits. */
+/* Takes the lock itself. */
 int event_get(struct command *command);
 
 #endif

@@ -14,6 +14,8 @@
 #define OWN_HANDLES		(1U << 30)
 
 static void *ids_by_handle;
+/* Commands come in runs for one id. */
+static struct id *last_found;
 
 static int compare_handles(const void *left, const void *right)
 {
@@ -24,9 +26,12 @@ static int compare_handles(const void *left, const void *right)
 
 static struct id *find_anywhere(uint32_t handle)
 {
-	struct id **node = tfind(&handle, &ids_by_handle, compare_handles);
+	if (!last_found || last_found->handle != handle) {
+		struct id **node = tfind(&handle, &ids_by_handle, compare_handles);
 
-	return node ? *node : NULL;
+		last_found = node ? *node : NULL;
+	}
+	return last_found;
 }
 
 struct id *id_find(const struct channel *channel, uint32_t handle)
@@ -91,6 +96,7 @@ static void release(struct id *id)
 	if (id->ops->release)
 		id->ops->release(id);
 	LIST_REMOVE(id, sibling);
+	last_found = NULL;
 	free(id);
 }
 
