@@ -129,10 +129,18 @@ def mpi(bench: Bench) -> None:
                   3, "all_to_all_cost")
 
 
+def messages_resent() -> int:
+    """Requests and replies, by the near host alone."""
+    counters = Path("/sys/class/infiniband/vib0/ports/1/cm_tx_retries")
+    return sum(int((counters / kind).read_text()) for kind in ("req", "rep"))
+
+
 def paths(bench: Bench) -> None:
     def once(way: str, ranks: int) -> Figures:
         (SUBNET / "path_queries").write_text("0")
+        before = messages_resent()
         figures = run(wire_up_command(bench, way, "all", ranks, far_address=FAR_ADDRESS))
+        figures["resent"] = messages_resent() - before
         figures["queries"] = int((SUBNET / "path_queries").read_text())
         # Lets repeated queries and the disconnects drain. The clock skips idle time.
         time.sleep(30)

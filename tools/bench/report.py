@@ -160,13 +160,14 @@ def storm_table(samples: Samples, unit: str) -> list[Row]:
 
 def path_table(samples: Samples, unit: str) -> list[Row]:
     rows = [["Ranks", "Queries: rdma_cm", "Ours", "run --job", "Seconds: rdma_cm", "Ours",
-             "run --job", "Ratio: ours", "run --job"]]
+             "run --job", "Ratio: ours", "run --job", "Resent: ours"]]
     for ranks in PATH_RANKS:
         queries, times = ([samples.median(f"paths/{ranks}/{way}", figure) for way in PATH_WAYS]
                           for figure in ("queries", "wire_up_ns"))
         rows.append([str(ranks), *(f"{count:,.0f}" for count in queries),
                      *(f"{time / 1e9:.3f}" for time in times),
-                     *(f"{time / times[0]:.2f}" for time in times[1:])])
+                     *(f"{time / times[0]:.2f}" for time in times[1:]),
+                     f"{samples.median(f'paths/{ranks}/ours', 'resent'):,.0f}"])
     return rows
 
 

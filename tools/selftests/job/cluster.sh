@@ -66,6 +66,13 @@ test_mpich() {
 	on_cluster "${SRUN[@]}" --mpi pmi2 cmfilter run --job auto -- "$MPICH_PROGRAM"
 }
 
+test_an_unused_job_says_so_once() {
+	if ((VM_INDEX == 0)); then
+		fails 0 "made no connection" "${SRUN[@]}" cmfilter run --job auto -- true
+	fi
+	barrier done
+}
+
 # Open MPI's own launcher, in an allocation
 test_open_mpi() {
 	on_cluster salloc --quiet --nodes "$NODES" cmfilter run --job auto -- \
