@@ -98,3 +98,16 @@ link_headers() {
 	ln -s "$headers" build
 	echo "$1" >release
 }
+
+# unpack_kernel RELEASE [PACKAGE...]: lay out a packaged kernel as "kernel" describes
+unpack_kernel() {
+	local release=$1 headers=linux-headers-$1 support
+
+	mapfile -t support < <(depends_on "$headers" '^linux-(headers|kbuild)-')
+	make_root
+	unpack "linux-image-$release" "$headers" "${support[@]}" "${@:2}"
+	link_headers "$release"
+	ln -s "boot/vmlinuz-$release" vmlinuz
+	echo "Indexing the modules of $release"
+	depmod -b . "$release"
+}
