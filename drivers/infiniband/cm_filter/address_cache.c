@@ -4,6 +4,7 @@
  * and the GID table as they are now. That costs far less than rdma_cm's id and its two work
  * items, and unlike a notifier it cannot miss a change or act on another namespace's.
  */
+#include <linux/netdevice.h>
 #include <net/ip6_route.h>
 #include <net/route.h>
 #include <rdma/ib_cache.h>

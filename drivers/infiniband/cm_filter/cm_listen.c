@@ -7,6 +7,7 @@
 #include <rdma/rdma_cm.h>
 
 #include "cm_listen.h"
+#include "compat.h"
 #include "incoming.h"
 
 struct cm_listen {

@@ -1,12 +1,18 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* Differences between kernels. Distributions backport, so test features only. */
+/* Differences between kernels. probe.sh finds those that no macro shows. */
 #ifndef CMF_COMPAT_H
 #define CMF_COMPAT_H
 
+#include <linux/compat.h>
+#include <linux/fs.h>
+#include <linux/moduleparam.h>
+#include <linux/rbtree.h>
 #include <linux/slab.h>
 #include <rdma/ib_cm.h>
 
-#if IS_ENABLED(CONFIG_KUNIT)
+#include "probed.h"
+
+#ifdef HAVE_KUNIT_VISIBILITY
 #include <kunit/visibility.h>
 #else
 #define EXPORT_SYMBOL_IF_KUNIT(...)
@@ -33,11 +39,54 @@ static inline void cmf_prepare_mra(struct ib_cm_id *id)
 #endif
 }
 
-/* How ib_sa counts the records of an answer. */
-#ifdef HAVE_UNSIGNED_PATH_COUNT
-#define cmf_path_count_t unsigned int
+/* An empty mask asks for exactly that ID. */
+#ifdef HAVE_CM_LISTEN_MASK
+#define ib_cm_listen(id, service_id) ib_cm_listen(id, service_id, 0)
+#endif
+
+/* Without enhanced connection establishment, zeroes travel both ways, which declines it. */
+#ifdef HAVE_ECE
+#define CMF_ECE_OF(message) \
+	.ece = { .vendor_id = (message)->ece_vendor, .attr_mod = (message)->ece_options }
+#define cmf_ece(param, field) ((param)->ece.field)
 #else
-#define cmf_path_count_t int
+#define CMF_ECE_OF(message)
+#define cmf_ece(param, field) 0
+#endif
+
+/* A path without flags serves the CM and the data, in both directions. */
+#ifdef HAVE_DATA_PATHS
+#define cmf_path_flags(path) ((path)->flags)
+#else
+#define cmf_path_flags(path) 0
+#endif
+
+static inline void cmf_set_data_paths(struct ib_cm_req_param *param, struct sa_path_rec *inbound,
+				      struct sa_path_rec *outbound)
+{
+#ifdef HAVE_DATA_PATHS
+	param->primary_path_inbound = inbound->flags ? inbound : NULL;
+	param->primary_path_outbound = outbound->flags ? outbound : NULL;
+#endif
+}
+
+/* Where ib_sa does not count the records of an answer, there is one. */
+#if defined(HAVE_UNSIGNED_PATH_COUNT)
+#define CMF_PATH_COUNT_PARAMETER(count) unsigned int count,
+#define cmf_path_count(count) (count)
+#elif defined(HAVE_INT_PATH_COUNT)
+#define CMF_PATH_COUNT_PARAMETER(count) int count,
+#define cmf_path_count(count) (count)
+#else
+#define CMF_PATH_COUNT_PARAMETER(count)
+#define cmf_path_count(count) 1
+#endif
+
+/* Where a client cannot decline a device, it is later called with no data for that one. */
+#ifdef HAVE_VOID_CLIENT_ADD
+#define CMF_DEFINE_CLIENT_ADD(name, add) static void name(struct ib_device *ib) { add(ib); }
+#else
+#define CMF_DEFINE_CLIENT_ADD(name, add) static int name(struct ib_device *ib) { return add(ib); }
 #endif
 
 /* Charges an object to the caller's cgroup after the fact, where the kernel can. */
@@ -49,5 +98,41 @@ static inline bool cmf_charge_to_caller(void *object)
 	return true;
 #endif
 }
+
+#ifndef HAVE_RB_ADD
+static inline void rb_add(struct rb_node *node, struct rb_root *root,
+			  bool (*less)(struct rb_node *, const struct rb_node *))
+{
+	struct rb_node **place = &root->rb_node, *above = NULL;
+
+	for (; *place; place = less(node, above) ? &above->rb_left : &above->rb_right)
+		above = *place;
+	rb_link_node(node, above, place);
+	rb_insert_color(node, root);
+}
+#endif
+
+#ifndef HAVE_PARAM_SET_UINT_MINMAX
+static inline int cmf_param_set_within(const char *text, const struct kernel_param *param,
+				       unsigned int least, unsigned int most)
+{
+	unsigned int value;
+
+	if (kstrtouint(text, 0, &value) || value < least || value > most)
+		return -EINVAL;
+	return param_set_uint(text, param);
+}
+
+#define param_set_uint_minmax cmf_param_set_within
+#endif
+
+#if !defined(HAVE_COMPAT_PTR_IOCTL) && defined(CONFIG_COMPAT)
+static inline long compat_ptr_ioctl(struct file *file, unsigned int command, unsigned long address)
+{
+	return file->f_op->unlocked_ioctl(file, command, (unsigned long)compat_ptr(address));
+}
+#elif !defined(HAVE_COMPAT_PTR_IOCTL)
+#define compat_ptr_ioctl NULL
+#endif
 
 #endif /* CMF_COMPAT_H */

@@ -55,7 +55,7 @@ static int accept_datagram(struct cmf_conn *conn, const struct cmf_message *repl
 		.qkey = reply->qkey ?: CMF_UDP_QKEY,
 		.private_data = reply->data,
 		.private_data_len = reply->data_len,
-		.ece = { .vendor_id = reply->ece_vendor, .attr_mod = reply->ece_options },
+		CMF_ECE_OF(reply)
 	};
 
 	if (ib_send_cm_sidr_rep(conn->cm.id, &answer))
@@ -76,7 +76,7 @@ static int accept_connection(struct cmf_conn *conn, const struct cmf_message *re
 		.flow_control = reply->flow_control,
 		.rnr_retry_count = reply->rnr_retry_count,
 		.srq = reply->srq,
-		.ece = { .vendor_id = reply->ece_vendor, .attr_mod = reply->ece_options },
+		CMF_ECE_OF(reply)
 	};
 
 	if (reply->qkey)
@@ -219,8 +219,8 @@ static void on_reply(struct cmf_conn *conn, const struct ib_cm_event *event)
 	struct cmf_message *peer = &conn->peer;
 
 	peer->qp_num = reply->remote_qpn;
-	peer->ece_vendor = reply->ece.vendor_id;
-	peer->ece_options = reply->ece.attr_mod;
+	peer->ece_vendor = cmf_ece(reply, vendor_id);
+	peer->ece_options = cmf_ece(reply, attr_mod);
 	peer->responder_resources = reply->responder_resources;
 	peer->initiator_depth = reply->initiator_depth;
 	peer->flow_control = reply->flow_control;

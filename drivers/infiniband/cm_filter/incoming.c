@@ -91,8 +91,8 @@ static void read_request(struct cmf_incoming *in, const struct ib_cm_event *even
 
 	conn->peer.qp_num = request->remote_qpn;
 	conn->peer.qp_type = request->qp_type;
-	conn->peer.ece_vendor = request->ece.vendor_id;
-	conn->peer.ece_options = request->ece.attr_mod;
+	conn->peer.ece_vendor = cmf_ece(request, vendor_id);
+	conn->peer.ece_options = cmf_ece(request, attr_mod);
 	conn->peer.responder_resources = request->responder_resources;
 	conn->peer.initiator_depth = request->initiator_depth;
 	conn->peer.flow_control = request->flow_control;

@@ -7,6 +7,7 @@
 #include <rdma/rdma_netlink.h>
 
 #include "cache.h"
+#include "compat.h"
 #include "file.h"
 #include "incoming.h"
 #include "netwatch.h"
@@ -39,14 +40,19 @@ static int cmf_add_device(struct ib_device *ib)
 	return 0;
 }
 
+CMF_DEFINE_CLIENT_ADD(cmf_client_add, cmf_add_device)
+
 static void cmf_rename_device(struct ib_device *ib, void *device)
 {
-	cmf_device_rename(device);
+	if (device)
+		cmf_device_rename(device);
 }
 
 /* Never waits for userspace. */
 static void cmf_remove_device(struct ib_device *ib, void *device)
 {
+	if (!device)
+		return;
 	cmf_services_remove_device(device);
 	cmf_conns_end_device(device);
 	cmf_device_destroy(device);
@@ -59,7 +65,7 @@ static void cmf_remove_device(struct ib_device *ib, void *device)
  */
 static struct ib_client cmf_client = {
 	.name = "cm_filter",
-	.add = cmf_add_device,
+	.add = cmf_client_add,
 	.remove = cmf_remove_device,
 	.rename = cmf_rename_device,
 };

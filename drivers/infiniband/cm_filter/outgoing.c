@@ -64,8 +64,6 @@ static int send_request(struct cmf_conn *conn)
 	struct cmf_path_search *search = &resolver->search;
 	struct ib_cm_req_param param = {
 		.primary_path = &conn->path,
-		.primary_path_inbound = search->inbound.flags ? &search->inbound : NULL,
-		.primary_path_outbound = search->outbound.flags ? &search->outbound : NULL,
 		.ppath_sgid_attr = resolver->sgid_attr,
 		.service_id = cpu_to_be64(conn->route.service_id),
 		.qp_num = request->qp_num,
@@ -82,7 +80,7 @@ static int send_request(struct cmf_conn *conn)
 		.remote_cm_response_timeout = CM_RESPONSE_TIMEOUT,
 		.local_cm_response_timeout = CM_RESPONSE_TIMEOUT,
 		.max_cm_retries = CM_RETRIES,
-		.ece = { .vendor_id = request->ece_vendor, .attr_mod = request->ece_options },
+		CMF_ECE_OF(request)
 	};
 	struct ib_cm_id *id;
 
@@ -95,6 +93,7 @@ static int send_request(struct cmf_conn *conn)
 	conn->local_comm_id = be32_to_cpu(id->local_id);
 	conn->acknowledged = false;
 	format_private_data(out, data);
+	cmf_set_data_paths(&param, &search->inbound, &search->outbound);
 	return ib_send_cm_req(id, &param);
 }
 

@@ -19,8 +19,8 @@ static struct ib_sa_client sa_client;
 static DEFINE_XARRAY_ALLOC1(queries);
 static u32 next_cookie;
 
-static void on_answer(int status, struct sa_path_rec *records, cmf_path_count_t count,
-		      void *cookie)
+static void on_answer(int status, struct sa_path_rec *records,
+		      CMF_PATH_COUNT_PARAMETER(count) void *cookie)
 {
 	struct cmf_path_query *query = xa_erase(&queries, (unsigned long)cookie);
 	struct cmf_paths paths = {};
@@ -29,13 +29,13 @@ static void on_answer(int status, struct sa_path_rec *records, cmf_path_count_t 
 	if (!query)
 		return;
 
-	for (; !status && count; count--, records++) {
-		if (!records->flags || (records->flags & IB_PATH_GMP)) {
+	for (int left = cmf_path_count(count); !status && left; left--, records++) {
+		if (!cmf_path_flags(records) || (cmf_path_flags(records) & IB_PATH_GMP)) {
 			paths.primary = *records;
 			error = 0;
-		} else if (records->flags & IB_PATH_INBOUND) {
+		} else if (cmf_path_flags(records) & IB_PATH_INBOUND) {
 			paths.inbound = *records;
-		} else if (records->flags & IB_PATH_OUTBOUND) {
+		} else if (cmf_path_flags(records) & IB_PATH_OUTBOUND) {
 			paths.outbound = *records;
 		}
 	}

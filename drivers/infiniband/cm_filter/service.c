@@ -6,6 +6,7 @@
 #include <linux/random.h>
 #include <net/net_namespace.h>
 
+#include "compat.h"
 #include "service.h"
 #include "service_id.h"
 

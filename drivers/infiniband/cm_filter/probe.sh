@@ -1,0 +1,58 @@
+# SPDX-License-Identifier: GPL-2.0
+# shellcheck shell=sh
+# Usage: probe.sh COMPILER FLAG...
+# Print a definition of HAVE_NAME for each feature that compiles, for compat.h.
+# Distributions and vendors backport freely, so a version number says nothing.
+set -eu
+
+# Print "HEADER...|STATEMENTS" as a C file.
+program() {
+	for header in ${1%%|*}; do
+		echo "#include <$header>"
+	done
+	echo "void probe(void *p); void probe(void *p) { ${1#*|}; }"
+}
+
+# A mismatched pointer is an answer. Other warnings do not count.
+compile() {
+	"$@" -Wno-error -Werror=incompatible-pointer-types -fsyntax-only -x c -
+}
+
+while IFS='|' read -r name probe; do
+	if program "$probe" | compile "$@" 2>/dev/null; then
+		echo "#define HAVE_$name"
+	fi
+done <<'END'
+CM_LISTEN_MASK|rdma/ib_cm.h|ib_cm_listen(p, 0, 0)
+COMPAT_PTR_IOCTL|linux/fs.h|p = compat_ptr_ioctl
+DATA_PATHS|rdma/ib_cm.h|struct ib_cm_req_param *r = p; p = &r->primary_path_inbound
+ECE|rdma/ib_cm.h|struct ib_cm_req_param *r = p; p = &r->ece
+INT_PATH_COUNT|rdma/ib_sa.h|void (*f)(int, struct sa_path_rec *, int, void *) = p; ib_sa_path_rec_get(p, p, 0, p, 0, 0, 0, f, p, p)
+KMEM_CACHE_CHARGE|linux/slab.h|p = kmem_cache_charge
+KUNIT_VISIBILITY|kunit/visibility.h|
+PARAM_SET_UINT_MINMAX|linux/module.h|p = param_set_uint_minmax
+RB_ADD|linux/rbtree.h|p = rb_add
+UNSIGNED_PATH_COUNT|rdma/ib_sa.h|void (*f)(int, struct sa_path_rec *, unsigned int, void *) = p; ib_sa_path_rec_get(p, p, 0, p, 0, 0, 0, f, p, p)
+VOID_CLIENT_ADD|rdma/ib_verbs.h|struct ib_client *c = p; void (*f)(struct ib_device *) = c->add
+END
+
+# What compat.h cannot stand in for. It comes last and has all the RDMA headers above, since
+# Kbuild probes again when a file changes that the last compiler read.
+NEEDED='linux/module.h linux/uaccess.h rdma/ib_cache.h rdma/ib_cm.h rdma/rdma_netlink.h|
+	struct ib_client *c = p;
+
+	_Static_assert(IS_ENABLED(CONFIG_INFINIBAND_ADDR_TRANS), "no CONFIG_INFINIBAND_ADDR_TRANS");
+	_Static_assert(IS_ENABLED(CONFIG_INFINIBAND_USER_ACCESS), "no CONFIG_INFINIBAND_USER_ACCESS");
+	p = c->rename;
+	p = copy_struct_from_user;
+	p = rdma_dev_access_netns;
+	p = rdma_read_gid_attr_ndev_rcu;
+	p = stream_open;
+	p = xa_alloc_cyclic'
+
+if ! messages=$(program "$NEEDED" | compile "$@" 2>&1); then
+	echo "ib_cm_filter cannot work with this kernel. It needs the RDMA stack of Linux 5.10," \
+		"or a backport of it. The compiler says:" >&2
+	echo "$messages" | grep -m 1 error >&2 || echo "$messages" >&2
+	exit 1
+fi
