@@ -42,7 +42,7 @@ static int query_device(struct ib_device *ib, struct ib_device_attr *attr, struc
 	return 0;
 }
 
-static int query_port(struct ib_device *ib, u32 number, struct ib_port_attr *attr)
+static int query_port(struct ib_device *ib, vib_port_t number, struct ib_port_attr *attr)
 {
 	const struct ib_port_info *info = &vib_port_of(ib, number)->info;
 
@@ -67,7 +67,8 @@ static int query_port(struct ib_device *ib, u32 number, struct ib_port_attr *att
 	return 0;
 }
 
-static int get_port_immutable(struct ib_device *ib, u32 number, struct ib_port_immutable *fixed)
+static int get_port_immutable(struct ib_device *ib, vib_port_t number,
+			      struct ib_port_immutable *fixed)
 {
 	fixed->gid_tbl_len = 1;
 	fixed->pkey_tbl_len = VIB_PKEYS;
@@ -76,7 +77,8 @@ static int get_port_immutable(struct ib_device *ib, u32 number, struct ib_port_i
 	return 0;
 }
 
-static int modify_port(struct ib_device *ib, u32 number, int mask, struct ib_port_modify *change)
+static int modify_port(struct ib_device *ib, vib_port_t number, int mask,
+		       struct ib_port_modify *change)
 {
 	struct ib_port_info *info = &vib_port_of(ib, number)->info;
 
@@ -86,14 +88,14 @@ static int modify_port(struct ib_device *ib, u32 number, int mask, struct ib_por
 	return 0;
 }
 
-static int query_gid(struct ib_device *ib, u32 number, int index, union ib_gid *gid)
+static int query_gid(struct ib_device *ib, vib_port_t number, int index, union ib_gid *gid)
 {
 	guard(spinlock_irqsave)(&vib_lock);
 	*gid = vib_gid(vib_port_of(ib, number));
 	return 0;
 }
 
-static int query_pkey(struct ib_device *ib, u32 number, u16 index, u16 *pkey)
+static int query_pkey(struct ib_device *ib, vib_port_t number, u16 index, u16 *pkey)
 {
 	if (index >= VIB_PKEYS)
 		return -EINVAL;
@@ -160,7 +162,7 @@ static void describe(struct ib_device *ib)
 	ib->node_type = RDMA_NODE_IB_CA;
 	ib->phys_port_cnt = clamp_t(u8, vib_controls.ports, 1, VIB_ADAPTER_PORTS);
 	ib->num_comp_vectors = 1;
-	ib->uverbs_cmd_mask |= BIT_ULL(IB_USER_VERBS_CMD_POST_SEND) |
+	ib->uverbs_cmd_mask |= VIB_IMPLIED_COMMANDS | BIT_ULL(IB_USER_VERBS_CMD_POST_SEND) |
 			       BIT_ULL(IB_USER_VERBS_CMD_POST_RECV) |
 			       BIT_ULL(IB_USER_VERBS_CMD_POLL_CQ) |
 			       BIT_ULL(IB_USER_VERBS_CMD_REQ_NOTIFY_CQ);

@@ -45,7 +45,7 @@ static void take_settings(struct ib_port_info *info, const struct ib_port_info *
 	info->clientrereg_resv_subnetto = wanted->clientrereg_resv_subnetto & SUBNET_TIMEOUT_MASK;
 	/* A link that is told to go down trains again at once. */
 	if (vib_state(wanted) != IB_PORT_NOP && vib_state(info) != IB_PORT_DOWN)
-		vib_set_state(info, max(vib_state(wanted), IB_PORT_INIT));
+		vib_set_state(info, max_t(int, vib_state(wanted), IB_PORT_INIT));
 }
 
 static void adapter_port_info(struct vib_port *entry, struct ib_smp *smp, bool set)
@@ -204,7 +204,7 @@ void vib_agent_route(struct vib_port *from, const struct vib_buffer *payload)
 }
 
 /* ib_mad offers this every packet that it receives, and those to the sender's own port. */
-static int process_mad(struct ib_device *ib, int flags, u32 number, const struct ib_wc *wc,
+static int process_mad(struct ib_device *ib, int flags, vib_port_t number, const struct ib_wc *wc,
 		       const struct ib_grh *grh, const struct ib_mad *in, struct ib_mad *out,
 		       size_t *out_size, u16 *out_pkey_index)
 {

@@ -21,4 +21,45 @@
 #define ib_umem_get_va ib_umem_get
 #endif
 
+/* Of the guests' kernels, only 5.10 is older than this change, and than all that follows. */
+#ifdef HAVE_CORE_ALLOCATES_QP
+#include <linux/cleanup.h>
+
+#define vib_port_t u32
+#define VIB_IMPLIED_COMMANDS 0
+#define CREATE_USER_AH(create) .create_user_ah = create,
+#define umem_pages(umem) (&(umem)->sgt_append.sgt)
+#else
+#define vib_port_t u8
+#define VIB_IMPLIED_COMMANDS GENMASK_ULL(IB_USER_VERBS_CMD_DETACH_MCAST, 0)
+#define CREATE_USER_AH(create)
+#define umem_pages(umem) (&(umem)->sg_head)
+#define kernel_cap_flags device_cap_flags
+#define IBK_LOCAL_DMA_LKEY IB_DEVICE_LOCAL_DMA_LKEY
+#define IBK_ALLOW_USER_UNREG IB_DEVICE_ALLOW_USER_UNREG
+#define ITER_DEST READ
+
+struct vib_guard {
+	spinlock_t *lock;
+	unsigned long flags;
+};
+
+static inline struct vib_guard vib_guard_enter(spinlock_t *lock)
+{
+	struct vib_guard guard = { lock };
+
+	spin_lock_irqsave(lock, guard.flags);
+	return guard;
+}
+
+static inline void vib_guard_leave(struct vib_guard *guard)
+{
+	spin_unlock_irqrestore(guard->lock, guard->flags);
+}
+
+/* Only for spinlock_irqsave, and once in a block. */
+#define guard(kind) struct vib_guard held __attribute__((cleanup(vib_guard_leave))) = vib_guard_enter
+#define scoped_guard(kind, lock) for (guard(kind)(lock), *done = NULL; !done; done = &held)
+#endif
+
 #endif /* VIB_COMPAT_H */

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The files under /sys/kernel/debug/ib_subnet, through which tests watch and disturb. */
 #include <linux/debugfs.h>
-#include <linux/string_helpers.h>
 
 #include "subnet.h"
 
@@ -50,17 +49,20 @@ DEFINE_DEBUGFS_ATTRIBUTE(manager_lid_fops, NULL, set_manager_lid, "%llu\n");
 static ssize_t write_pkeys(struct file *file, const char __user *text, size_t len, loff_t *position)
 {
 	u16 pkeys[VIB_PKEYS] = {};
-	int *numbers, count, ret;
+	/* Their count, and room for one too many */
+	int numbers[1 + VIB_PKEYS + 1];
+	char *copy = memdup_user_nul(text, len);
 
-	ret = parse_int_array_user(text, len, &numbers);
-	if (ret)
-		return ret;
-	count = numbers[0];
-	for (int i = 0; i < min(count, VIB_PKEYS); i++)
-		pkeys[i] = numbers[i + 1];
-	kfree(numbers);
-	if (count > VIB_PKEYS)
+	if (IS_ERR(copy))
+		return PTR_ERR(copy);
+	get_options(copy, ARRAY_SIZE(numbers), numbers);
+	kfree(copy);
+	if (!numbers[0])
+		return -ENOENT;
+	if (numbers[0] > VIB_PKEYS)
 		return -ENOSPC;
+	for (int i = 0; i < numbers[0]; i++)
+		pkeys[i] = numbers[i + 1];
 
 	guard(spinlock_irqsave)(&vib_lock);
 	vib_set_pkeys(file->private_data, pkeys);

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Completion queues. They never overflow. */
-#include "compat.h"
 #include "subnet.h"
 
 static void interrupt(struct work_struct *work)

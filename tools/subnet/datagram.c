@@ -191,7 +191,7 @@ static int destroy_ah(struct ib_ah *ib, u32 flags)
 
 const struct ib_device_ops vib_datagram_ops = {
 	.create_ah = create_ah,
-	.create_user_ah = create_ah,
+	CREATE_USER_AH(create_ah)
 	.query_ah = query_ah,
 	.destroy_ah = destroy_ah,
 	.attach_mcast = attach_mcast,

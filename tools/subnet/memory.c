@@ -2,7 +2,6 @@
 /* Memory regions. Each is mapped into the kernel, so that a transfer is a plain copy. */
 #include <linux/vmalloc.h>
 
-#include "compat.h"
 #include "subnet.h"
 
 struct vib_mr {
@@ -85,7 +84,7 @@ static void *map_pages(struct ib_umem *umem)
 
 	if (!pages)
 		return NULL;
-	for_each_sgtable_page(&umem->sgt_append.sgt, &each, 0)
+	for_each_sgtable_page(umem_pages(umem), &each, 0)
 		pages[count++] = sg_page_iter_page(&each);
 	mapping = vmap(pages, count, VM_MAP, PAGE_KERNEL);
 	kvfree(pages);

@@ -338,13 +338,44 @@ static int query_qp(struct ib_qp *ib, struct ib_qp_attr *attr, int mask,
 	return 0;
 }
 
+#ifndef HAVE_CORE_ALLOCATES_QP
+static struct ib_qp *allocate_qp(struct ib_pd *pd, struct ib_qp_init_attr *init,
+				 struct ib_udata *udata)
+{
+	struct vib_qp *qp = kzalloc(sizeof(*qp), GFP_KERNEL);
+	int ret;
+
+	if (!qp)
+		return ERR_PTR(-ENOMEM);
+
+	qp->ib.device = pd->device;
+	qp->ib.qp_type = init->qp_type;
+	ret = create_qp(&qp->ib, init, udata);
+	if (!ret)
+		return &qp->ib;
+	kfree(qp);
+	return ERR_PTR(ret);
+}
+
+static int free_qp(struct ib_qp *ib, struct ib_udata *udata)
+{
+	destroy_qp(ib, udata);
+	kfree(to_vib(qp, ib));
+	return 0;
+}
+#endif
+
 const struct ib_device_ops vib_qp_ops = {
+#ifdef HAVE_CORE_ALLOCATES_QP
 	.create_qp = create_qp,
 	.destroy_qp = destroy_qp,
+	INIT_RDMA_OBJ_SIZE(ib_qp, vib_qp, ib),
+#else
+	.create_qp = allocate_qp,
+	.destroy_qp = free_qp,
+#endif
 	.modify_qp = modify_qp,
 	.query_qp = query_qp,
 	.post_send = post_send,
 	.post_recv = post_recv,
-
-	INIT_RDMA_OBJ_SIZE(ib_qp, vib_qp, ib),
 };

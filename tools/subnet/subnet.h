@@ -8,12 +8,13 @@
 #ifndef VIB_SUBNET_H
 #define VIB_SUBNET_H
 
-#include <linux/cleanup.h>
 #include <linux/module.h>
 #include <linux/uio.h>
 #include <rdma/ib_mad.h>
 #include <rdma/ib_smi.h>
 #include <rdma/ib_verbs.h>
+
+#include "compat.h"
 
 #define VIB_SWITCH_PORTS	16
 #define VIB_ADAPTER_PORTS	2
