@@ -132,7 +132,7 @@ int cmf_explain(int fd, struct cmf_explain_args *args)
  * cmf_query_cache() - count the look-ups that outgoing connections have shared
  * @fd: any descriptor of the module
  * @info: gets the counts
- * @size: sizeof(*info)
+ * @size: the size of @info
  *
  * Return: 0 or a negative errno: -ENOTTY from a module that shares none.
  */
