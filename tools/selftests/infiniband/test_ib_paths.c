@@ -261,8 +261,10 @@ TEST(separate_paths_for_data_are_used_as_by_rdma_cm)
 	expect_event(conn, CMF_EVENT_REPLY);
 	ck_assert_int_eq(cmf_qp_attr(conn, IBV_QPS_RTR, &ours, &mask), 0);
 
+	ck_assert_uint_eq(ours.ah_attr.dlid, stock.ah_attr.dlid);
+	if (stock.ah_attr.dlid == FIRST_LID)
+		test_skip("rdma_cm has separate paths for data from Linux 6.1");
 	ck_assert_uint_eq(stock.ah_attr.dlid, lids.outbound);
-	ck_assert_uint_eq(ours.ah_attr.dlid, lids.outbound);
 	ck_assert_uint_eq(served[0].ah_attr.dlid, lids.inbound);
 	ck_assert_uint_eq(served[1].ah_attr.dlid, lids.inbound);
 }
