@@ -4,4 +4,4 @@ BUILD_PACKAGES += libjson-c-dev librdmacm-dev
 
 $(call cflags,$(wildcard tools/cmfilter/*.c),-Itools/common)
 $(call program,bin/cmfilter,$(wildcard tools/cmfilter/*.c tools/common/*.c), \
-	$(LIBCMFILTER) -lrdmacm -libverbs -ljson-c)
+	$(LIBCMFILTER) -lrdmacm -libverbs -ljson-c -ldl)

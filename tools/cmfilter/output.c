@@ -206,12 +206,12 @@ void put_number(const char *key, uint64_t number)
 {
 	char text[sizeof("18446744073709551615")];
 
-	if (use_json) {
-		add_json(key, json_object_new_uint64(number));
-		return;
-	}
 	snprintf(text, sizeof(text), "%" PRIu64, number);
-	print_value(key, text, false);
+	/* json-c 0.13 has no unsigned numbers, but prints this kind as it is given. */
+	if (use_json)
+		add_json(key, json_object_new_double_s((double)number, text));
+	else
+		print_value(key, text, false);
 }
 
 static char *append_hex(char *end, uint8_t byte)

@@ -12,7 +12,7 @@ $(call cflags,tools/cmfilter/run.c,-DPRELOAD_FILE='"$(PRELOAD_FILE)"')
 # therefore not libcmfilter. It contains the part of that which needs none.
 PRELOAD_SOURCES := $(wildcard tools/preload/*.c tools/common/*.c) \
 	$(filter-out tools/lib/qp.c,$(wildcard tools/lib/*.c))
-PRELOAD_LDFLAGS := -Wl,--version-script,$(PRELOAD_MAP) -Wl,-z,defs -pthread
+PRELOAD_LDFLAGS := -Wl,--version-script,$(PRELOAD_MAP) -Wl,-z,defs -pthread -ldl
 
 $(call cflags,$(wildcard tools/preload/*.c),-Itools/common -fno-strict-aliasing)
 $(call shared_library,lib/$(PRELOAD_FILE),$(PRELOAD_SOURCES),$(PRELOAD_LDFLAGS))

@@ -8,6 +8,11 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#if !__GLIBC_PREREQ(2, 34)
+int close_range(unsigned int first, unsigned int last, int flags);
+void closefrom(int first);
+#endif
+
 /* tools/preload/preload.map has the same names. */
 enum libc_function {
 	LIBC_open,

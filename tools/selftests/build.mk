@@ -9,7 +9,7 @@ TEST_PACKAGES += check librdmacm-dev
 include $(sort $(wildcard $(SELFTESTS)/*/tests.mk))
 
 SUPPORT_SOURCES := $(wildcard $(SELFTESTS)/support/*.c)
-STOCK_LIBS := -lrdmacm -libverbs -pthread
+STOCK_LIBS := -lrdmacm -libverbs -pthread -ldl
 CHECK_LIBS = $$(shell $(PKG_CONFIG) --libs check)
 programs_in = $(basename $(notdir $(wildcard $(SELFTESTS)/$(1).c)))
 

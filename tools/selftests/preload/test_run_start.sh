@@ -30,7 +30,9 @@ test_other_preloads_stay() {
 test_preload_brings_no_other_library() {
 	local libraries=(grep -oE '/[^ ]*\.so[^ ]*' /proc/self/maps)
 
-	assert_eq "$("${RUN[@]}" "${libraries[@]}" | grep -v /libcmfilter-preload.so | sort -u)" \
+	# Built for glibc before 2.34, it needs two more parts of that.
+	assert_eq "$("${RUN[@]}" "${libraries[@]}" |
+		grep -vE '/lib(cmfilter-preload|dl|pthread).so' | sort -u)" \
 		"$("${libraries[@]}" | sort -u)"
 }
 
