@@ -10,3 +10,15 @@ ifeq ($(CONFIG_KUNIT),y)
 export CONFIG_INFINIBAND_CM_FILTER_KUNIT_TEST := \
 	$(if $(wildcard $(src)/drivers/infiniband/cm_filter/tests/Kbuild),m)
 endif
+
+# A vendor's OFED replaces the RDMA core, so its headers and symbol versions must come first.
+OFED_DIR ?= $(firstword $(wildcard /usr/src/ofa_kernel/*/$(KERNELRELEASE) \
+				   /usr/src/ofa_kernel/$(KERNELRELEASE)))
+ifneq ($(OFED_DIR),)
+ifeq ($(wildcard $(filter /%,$(OFED_DIR))/Module.symvers),)
+$(error OFED_DIR=$(OFED_DIR) must be the absolute path of a directory with OFED's Module.symvers)
+endif
+NOSTDINC_FLAGS += -I$(OFED_DIR)/include -I$(OFED_DIR)/include/uapi
+subdir-ccflags-y += -include $(OFED_DIR)/include/linux/compat-2.6.h -DCMF_OFED
+KBUILD_EXTRA_SYMBOLS += $(OFED_DIR)/Module.symvers
+endif

@@ -20,9 +20,10 @@
 
 /*
  * Half of the 128 unanswered messages that ib_mad allows a port's CM, or 0 where it has no
- * limit. No header shows that limit, but it came one release after this flag went.
+ * limit. No header shows that limit, but it came one release after this flag went. OFED
+ * had it earlier.
  */
-#ifdef IB_CM_MRA_FLAG_DELAY
+#if defined(IB_CM_MRA_FLAG_DELAY) && !defined(CMF_OFED)
 #define CMF_DEFAULT_MAX_DISCONNECTING 0
 #else
 #define CMF_DEFAULT_MAX_DISCONNECTING 64
