@@ -3,7 +3,7 @@
 # Each directory under tools/ describes itself in a build.mk, with the macros
 # of tools/macros.mk. A comment that starts with "##" is a line of "make help".
 
-VERSION := 0.2.0
+VERSION := $(shell sed -n 's/^MODULE_VERSION("\(.*\)");/\1/p' drivers/infiniband/cm_filter/main.c)
 O ?= build
 BUILD := $(patsubst $(CURDIR)/%,%,$(abspath $(O)))
 
@@ -51,7 +51,7 @@ clean:
 help:
 	@sed -n 's/^## //p' $(filter-out %.d,$(MAKEFILE_LIST)) | \
 		awk -F ': ' '{ printf "  %-15s %s\n", $$1, substr($$0, length($$1) + 3) }'
-	@echo 'Variables: O=build-tree V=1 CC CFLAGS CPPFLAGS LDFLAGS CROSS_COMPILE MODULE_FLAGS'
+	@echo 'Variables: O=build-tree V=1 CC CFLAGS CPPFLAGS LDFLAGS CROSS_COMPILE MODULE_FLAGS OFED_DIR'
 
 .PHONY: all tools selftests module clean help
 

@@ -138,3 +138,4 @@ module_exit(cmf_exit);
 MODULE_ALIAS_RDMA_CLIENT("cm_filter");
 MODULE_DESCRIPTION("Route RDMA connection requests to processes by their private data");
 MODULE_LICENSE("GPL");
+MODULE_VERSION("0.2.0");
