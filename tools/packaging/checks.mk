@@ -4,8 +4,8 @@
 
 TEST_PACKAGES += $(DOC_PACKAGES) bash-completion man-db systemd
 
-ALL_TESTS += test test-clang test-cross test-in-tree test-newest test-frameworks test-deb \
-	test-install
+ALL_TESTS += test test-clang test-cross test-in-tree test-newest test-old-userspace \
+	test-ofed test-frameworks test-dkms test-deb test-rpm test-install
 
 ## test-all: every test on every kernel, and each of the test-* targets below
 test-all:
@@ -53,15 +53,49 @@ test-newest:
 	$(Q)$(MAKE) O=$(BUILD)/newest K=newest KBUILD_QUIET=-s MODULE_FLAGS='W=1 KCFLAGS=-Werror' module
 	$(Q)$(MAKE) K=newest test
 
+OLD_BUILD := $(BUILD)/old-userspace
+OLD_USERSPACE_TESTS := run_* restart cli_connections cli_usage examples queue_pairs ece job_small
+$(call cflags,$(filter $(SELFTESTS)/%,$(sort $(C_SOURCES))),$(SELFTEST_CFLAGS))
+
+## test-old-userspace: build with glibc 2.28, json-c 0.13 and rdma-core 33, and run tests on them
+test-old-userspace:
+	$(call need_packages,patchelf)
+	$(Q)root=$$($(PACKAGING)/old-root) && mkdir -p $(OLD_BUILD) && \
+	cp -a "$$root"/guest/* $(OLD_BUILD) && sysroot=$$root/sysroot && \
+	$(MAKE) O=$(OLD_BUILD) WERROR=1 CPPFLAGS="--sysroot=$$sysroot" \
+		LDFLAGS="--sysroot=$$sysroot -B$$sysroot/usr/lib64 -specs=$$root/specs" \
+		SELFTEST_CFLAGS='-include $(PACKAGING)/old-libc.h' \
+		K=$(or $(K),5.10) FABRIC=roce T='$(or $(T),$(OLD_USERSPACE_TESTS))' test
+
+OFED_TESTS := abi datagrams devices handshake outgoing services run_core
+
+## test-ofed: build against an imitation of a vendor's OFED, and run tests on it
+test-ofed:
+	$(call need_packages,$(DEBUG_KERNEL_PACKAGES))
+	$(Q)kernel=$$(tools/vm/kernel ofed) && $(MAKE) O=$(BUILD)/ofed K=ofed FABRIC=roce \
+		OFED_DIR="$$kernel/ofa_kernel/x86_64/$$(cat "$$kernel/release")" \
+		T='$(or $(T),$(OFED_TESTS))' test
+
 # DKMS compiles inside the guest, so take the kernel with the smaller headers.
 INSTALL_KERNEL = $(or $(K),6.1)
 INSTALL_GUEST = --overlay --no-module --no-build --memory 3G --timeout 7200 $(VM_FLAGS)
 INSTALL_PACKAGES = $(VM_PACKAGES) $(DOC_PACKAGES) dkms git man-db openssl systemd
 
-## test-deb: check the packages with lintian, then install and use them in a guest
+## test-dkms: run "make install-dkms" in a guest, beside an old kernel and an imitation of OFED
+test-dkms: tools
+	$(call need_packages,$(INSTALL_PACKAGES) $(DEBUG_KERNEL_PACKAGES))
+	$(Q)tools/vm/run --kernel ofed $(INSTALL_GUEST) -- $(PACKAGING)/guest/install-dkms
+
+## test-rpm: check the RPM packages with rpmlint
+test-rpm: rpm
+	$(call need_packages,rpmlint)
+	$(Q)rpmlint --rpmlintrc $(PACKAGING)/rpmlintrc $(BUILD)/rpm/*.rpm
+
+## test-deb: check the packages with lintian, then upgrade to them and use them in a guest
 test-deb: deb
 	$(call need_packages,$(INSTALL_PACKAGES) lintian)
 	$(Q)lintian --fail-on error $(BUILD)/deb/*.changes
+	$(Q)$(MAKE) K=$(INSTALL_KERNEL) released-deb
 	$(Q)tools/vm/run --kernel $(INSTALL_KERNEL) $(INSTALL_GUEST) -- $(PACKAGING)/guest/install-deb
 
 ## test-install: build a clone of the last commit, then install and use it in a guest
@@ -69,4 +103,5 @@ test-install:
 	$(call need_packages,$(INSTALL_PACKAGES))
 	$(Q)$(PACKAGING)/test-install $(INSTALL_KERNEL) $(INSTALL_GUEST)
 
-.PHONY: test-all test-clang test-cross test-in-tree test-newest test-deb test-install
+.PHONY: test-all test-clang test-cross test-in-tree test-newest test-old-userspace
+.PHONY: test-ofed test-dkms test-deb test-rpm test-install

@@ -45,14 +45,15 @@ install-module: module
 		"$(BUILD)/module/$$release/drivers/infiniband/cm_filter/ib_cm_filter.ko" && \
 	$(call unless_staged,depmod "$$release")
 
-## install-dkms: instead, have DKMS build the module for this kernel and later ones
-install-dkms:
+## install-dkms: instead, have DKMS build the module for each kernel, now and later
+install-dkms: uninstall-dkms
 	$(Q)set -e; for file in Kbuild $$(find drivers include -name tests -prune -o \
-		\( -name Kbuild -o -name '*.[ch]' \) -print); do \
+		\( -name Kbuild -o -name probe.sh -o -name '*.[ch]' \) -print); do \
 		install -D -m 644 $$file '$(DESTDIR)$(DKMS_DIR)'/$$file; \
 	done
 	$(Q)$(call install_templates,$(DKMS_DIR),$(PACKAGING)/dkms.conf.in)
-	$(Q)$(call unless_staged,dkms install $(DKMS_NAME)/$(VERSION))
+	$(Q)$(call install_files,644,$(DKMS_DIR),$(PACKAGING)/dkms-install.sh)
+	$(Q)$(call unless_staged,sh $(PACKAGING)/dkms-install.sh $(DKMS_NAME)/$(VERSION))
 
 installed-builds: $(BUILD)/bin/cmfilter $(LIBCMFILTER) $(addprefix $(BUILD)/lib/,$(PRELOAD_FILE))
 installed-builds: $(if $(CAN_BUILD_MAN),man)
@@ -120,5 +121,16 @@ deb:
 	$(call need_packages,$(DEB_PACKAGES))
 	$(Q)$(PACKAGING)/build-deb $(VERSION) $(BUILD)/deb
 
-.PHONY: install install-module install-dkms install-tools install-man deb
+## rpm: build RPM packages in build/rpm
+rpm:
+	$(call need_packages,rpm $(DOC_PACKAGES))
+	$(Q)$(PACKAGING)/build-rpm $(VERSION) $(BUILD)/rpm $(if $(CAN_BUILD_MAN),--with man)
+
+# Before anything is compiled
+$(call objects,$(sort $(C_SOURCES))): | $(BUILD)/obj/libraries.found
+$(BUILD)/obj/libraries.found:
+	$(Q)$(PACKAGING)/check-libraries $(CC) $(CPPFLAGS) $(CFLAGS)
+	@mkdir -p $(@D) && touch $@
+
+.PHONY: install install-module install-dkms install-tools install-man deb rpm
 .PHONY: installed-builds uninstall uninstall-module uninstall-dkms uninstall-tools

@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 # shellcheck shell=bash
-# What both ways of installing must give. Source this, define the cases, and call
+# What all ways of installing must give. Source this, define the cases, and call
 # "install_main". Each case builds on those before it.
 # shellcheck source=tools/selftests/support/tap.sh
 . "$CMF_SRC/tools/selftests/support/tap.sh"
@@ -25,6 +25,17 @@ hide_the_build_tree() {
 	rm /run/modprobe.d/build-tree.conf
 }
 
+# Headers against which nothing builds, with RDMA but without the symbols of Linux 5.10.
+add_old_kernel() {
+	local headers=/lib/modules/4.9.0-old/build
+
+	mkdir -p $headers/include
+	: >$headers/Makefile
+	cp "$MODULES/build/.config" $headers
+	grep -vw rdma_connect_locked "$MODULES/build/Module.symvers" >$headers/Module.symvers
+	echo autoinstall_all_kernels=yes >>/etc/dkms/framework.conf
+}
+
 as_nobody() {
 	setpriv --reuid nobody --regid nogroup --clear-groups "$@"
 }
@@ -34,6 +45,7 @@ check_nothing_is_installed() {
 	refute type -P cmfilter
 	refute pkg-config --exists libcmfilter
 	assert_status 16 man -w cmfilter
+	assert_eq "$(find /usr/src /var/lib/dkms -maxdepth 1 -name 'ib?cm?filter*')" ''
 }
 
 # check_loading PATTERN: the module's file is at a path like this
@@ -41,6 +53,7 @@ check_loading() {
 	assert_match "$(modinfo -n ib_cm_filter)" "$1"
 	modprobe ib_cm_filter
 	assert_eq "$(stat -c %a "$DEVICE")" 666
+	assert_eq "cmfilter $(</sys/module/ib_cm_filter/version)" "$(cmfilter --version)"
 
 	vm_module_unload
 	as_nobody cmfilter list

@@ -24,10 +24,10 @@ test_uninstall_removes_what_was_installed_and_no_more() {
 	local settings=(DESTDIR="$PWD/the stage" PREFIX=/usr LIBDIR=/usr/lib64 K=default)
 
 	install -D /dev/null 'the stage/usr/include/rdma/rdma_cma.h'
+	project_make "${settings[@]}" KBUILD_QUIET=-s install install-dkms
 	# What an upgrade leaves of the last release
 	install -D /dev/null 'the stage/usr/lib64/libcmfilter.so.0.1.0'
 	install -D /dev/null 'the stage/usr/src/ib_cm_filter-0.1.0/dkms.conf'
-	project_make "${settings[@]}" KBUILD_QUIET=-s install install-dkms
 	files_in 'the stage' >files.log
 	assert has_line files.log '^lib/modules/[0-9][^/]*/updates/ib_cm_filter.ko$'
 	assert has_line files.log '^usr/src/ib_cm_filter-[0-9.]*/dkms.conf$' 2
@@ -50,6 +50,26 @@ test_command_and_examples_work_under_any_prefix() {
 		# shellcheck disable=SC2046 # several flags
 		cc -Wall -Wextra -Werror "$source" $(pkg-config --cflags --libs libcmfilter)
 	done
+}
+
+test_module_has_the_commands_version() {
+	local release
+
+	project_make K=default KBUILD_QUIET=-s module
+	release=$(<"$("$CMF_SRC/tools/vm/kernel" default)/release")
+	assert_status 0 /sbin/modinfo -F version \
+		"$CMF_BUILD/module/$release/drivers/infiniband/cm_filter/ib_cm_filter.ko"
+	assert_eq "cmfilter $stdout" "$(cmfilter --version)"
+}
+
+test_make_names_what_is_missing_before_it_compiles() {
+	mkdir -p broken/{json-c,infiniband}
+	echo '#error' >broken/json-c/json.h
+	: >broken/infiniband/verbs.h
+	assert_status 2 project_make O="$PWD/build" CPPFLAGS="-I$PWD/broken" -k tools
+	assert_match "$stderr" 'json-c 0.13 or later +libjson-c-dev +json-c-devel'
+	assert_match "$stderr" 'libibverbs 31 or later'
+	refute grep -F -e error: -e glibc <<<"$stderr"
 }
 
 test_every_exported_function_has_a_manual_page() {

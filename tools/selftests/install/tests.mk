@@ -9,7 +9,12 @@ RELEASED := $(BUILD)/released
 RELEASED_TESTS := handshake holders listing queue_pairs
 RELEASED_PROGRAMS := $(addprefix build/selftests/,helpers/stock_client $(RELEASED_TESTS:%=test_%))
 
-released: $(if $(shell git rev-parse -q --verify '$(RELEASE)^{commit}' 2>/dev/null),released-builds)
+HAS_RELEASE := $(shell git rev-parse -q --verify '$(RELEASE)^{commit}' 2>/dev/null)
+
+released: $(if $(HAS_RELEASE),released-builds)
+
+released-deb: released
+	$(Q)$(if $(HAS_RELEASE),MAKEFLAGS= $(MAKE) -s -C $(RELEASED) O=build deb >/dev/null)
 
 released-builds: $(RELEASED)/Makefile
 	$(Q)kdir=$$($(find_kdir)) && MAKEFLAGS= $(submake) -s -C $(RELEASED) O=build RPATH=no \
@@ -18,4 +23,4 @@ released-builds: $(RELEASED)/Makefile
 $(RELEASED)/Makefile:
 	$(Q)mkdir -p $(@D) && git archive $(RELEASE) | tar -x -C $(@D)
 
-.PHONY: released released-builds
+.PHONY: released released-builds released-deb
