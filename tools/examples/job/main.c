@@ -17,6 +17,11 @@
 #include "broadcast.h"
 #include "options.h"
 
+/* Older C libraries do not know the number. */
+#ifndef SYS_pidfd_open
+#define SYS_pidfd_open 434
+#endif
+
 /* Standard streams, the listener, verbs, rdma_cm, timers and the helper */
 #define SPARE_DESCRIPTORS 32
 
@@ -49,6 +54,7 @@ struct rank {
 	uint64_t factor;	/* of the all-reduce in progress */
 	int deadline;		/* a timerfd */
 	int helper;		/* a pidfd while the helper runs, otherwise -1 */
+	pid_t helper_pid;
 };
 
 /*
@@ -68,6 +74,7 @@ static void start_helper(struct rank *self)
 		_exit(127);
 	}
 
+	self->helper_pid = pid;
 	self->helper = (int)syscall(SYS_pidfd_open, pid, 0);
 	if (self->helper < 0)
 		check(&self->job, errno, "watch the helper");
@@ -78,7 +85,7 @@ static void reap_helper(struct rank *self)
 {
 	siginfo_t info = {};
 
-	if (waitid(P_PIDFD, self->helper, &info, WEXITED))
+	if (waitid(P_PID, self->helper_pid, &info, WEXITED))
 		check(&self->job, errno, "wait for the helper");
 	if (info.si_code != CLD_EXITED || info.si_status)
 		fail(&self->job, "the helper failed");
