@@ -21,7 +21,7 @@ Schedule = dict[Place, list[Test]]
 
 def series(kernel: str) -> str:
     known = distribution_kernels()
-    return {"oldest": known[0], "default": known[-1]}.get(kernel, kernel)
+    return {"oldest": known[0], "middle": known[1], "default": known[-1]}.get(kernel, kernel)
 
 
 def can_run(test: Test, place: Place) -> bool:
