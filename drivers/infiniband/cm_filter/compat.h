@@ -12,7 +12,7 @@
 
 #include "probed.h"
 
-#ifdef HAVE_KUNIT_VISIBILITY
+#ifdef CMF_HAVE_KUNIT_VISIBILITY
 #include <kunit/visibility.h>
 #else
 #define EXPORT_SYMBOL_IF_KUNIT(...)
@@ -41,12 +41,12 @@ static inline void cmf_prepare_mra(struct ib_cm_id *id)
 }
 
 /* An empty mask asks for exactly that ID. */
-#ifdef HAVE_CM_LISTEN_MASK
+#ifdef CMF_HAVE_CM_LISTEN_MASK
 #define ib_cm_listen(id, service_id) ib_cm_listen(id, service_id, 0)
 #endif
 
 /* Without enhanced connection establishment, zeroes travel both ways, which declines it. */
-#ifdef HAVE_ECE
+#ifdef CMF_HAVE_ECE
 #define CMF_ECE_OF(message) \
 	.ece = { .vendor_id = (message)->ece_vendor, .attr_mod = (message)->ece_options }
 #define cmf_ece(param, field) ((param)->ece.field)
@@ -56,7 +56,7 @@ static inline void cmf_prepare_mra(struct ib_cm_id *id)
 #endif
 
 /* A path without flags serves the CM and the data, in both directions. */
-#ifdef HAVE_DATA_PATHS
+#ifdef CMF_HAVE_DATA_PATHS
 #define cmf_path_flags(path) ((path)->flags)
 #else
 #define cmf_path_flags(path) 0
@@ -65,17 +65,17 @@ static inline void cmf_prepare_mra(struct ib_cm_id *id)
 static inline void cmf_set_data_paths(struct ib_cm_req_param *param, struct sa_path_rec *inbound,
 				      struct sa_path_rec *outbound)
 {
-#ifdef HAVE_DATA_PATHS
+#ifdef CMF_HAVE_DATA_PATHS
 	param->primary_path_inbound = inbound->flags ? inbound : NULL;
 	param->primary_path_outbound = outbound->flags ? outbound : NULL;
 #endif
 }
 
 /* Where ib_sa does not count the records of an answer, there is one. */
-#if defined(HAVE_UNSIGNED_PATH_COUNT)
+#if defined(CMF_HAVE_UNSIGNED_PATH_COUNT)
 #define CMF_PATH_COUNT_PARAMETER(count) unsigned int count,
 #define cmf_path_count(count) (count)
-#elif defined(HAVE_INT_PATH_COUNT)
+#elif defined(CMF_HAVE_INT_PATH_COUNT)
 #define CMF_PATH_COUNT_PARAMETER(count) int count,
 #define cmf_path_count(count) (count)
 #else
@@ -84,7 +84,7 @@ static inline void cmf_set_data_paths(struct ib_cm_req_param *param, struct sa_p
 #endif
 
 /* Where a client cannot decline a device, it is later called with no data for that one. */
-#ifdef HAVE_VOID_CLIENT_ADD
+#ifdef CMF_HAVE_VOID_CLIENT_ADD
 #define CMF_DEFINE_CLIENT_ADD(name, add) static void name(struct ib_device *ib) { add(ib); }
 #else
 #define CMF_DEFINE_CLIENT_ADD(name, add) static int name(struct ib_device *ib) { return add(ib); }
@@ -93,14 +93,14 @@ static inline void cmf_set_data_paths(struct ib_cm_req_param *param, struct sa_p
 /* Charges an object to the caller's cgroup after the fact, where the kernel can. */
 static inline bool cmf_charge_to_caller(void *object)
 {
-#ifdef HAVE_KMEM_CACHE_CHARGE
+#ifdef CMF_HAVE_KMEM_CACHE_CHARGE
 	return kmem_cache_charge(object, GFP_KERNEL);
 #else
 	return true;
 #endif
 }
 
-#ifndef HAVE_RB_ADD
+#ifndef CMF_HAVE_RB_ADD
 static inline void rb_add(struct rb_node *node, struct rb_root *root,
 			  bool (*less)(struct rb_node *, const struct rb_node *))
 {
@@ -113,7 +113,7 @@ static inline void rb_add(struct rb_node *node, struct rb_root *root,
 }
 #endif
 
-#ifndef HAVE_PARAM_SET_UINT_MINMAX
+#ifndef CMF_HAVE_PARAM_SET_UINT_MINMAX
 static inline int cmf_param_set_within(const char *text, const struct kernel_param *param,
 				       unsigned int least, unsigned int most)
 {
@@ -127,12 +127,12 @@ static inline int cmf_param_set_within(const char *text, const struct kernel_par
 #define param_set_uint_minmax cmf_param_set_within
 #endif
 
-#if !defined(HAVE_COMPAT_PTR_IOCTL) && defined(CONFIG_COMPAT)
+#if !defined(CMF_HAVE_COMPAT_PTR_IOCTL) && defined(CONFIG_COMPAT)
 static inline long compat_ptr_ioctl(struct file *file, unsigned int command, unsigned long address)
 {
 	return file->f_op->unlocked_ioctl(file, command, (unsigned long)compat_ptr(address));
 }
-#elif !defined(HAVE_COMPAT_PTR_IOCTL)
+#elif !defined(CMF_HAVE_COMPAT_PTR_IOCTL)
 #define compat_ptr_ioctl NULL
 #endif
 

@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 # shellcheck shell=sh
 # Usage: probe.sh COMPILER FLAG...
-# Print a definition of HAVE_NAME for each feature that compiles, for compat.h.
+# Print a definition of CMF_HAVE_NAME for each feature that compiles, for compat.h.
 # Distributions and vendors backport freely, so a version number says nothing.
 set -eu
 
@@ -20,7 +20,7 @@ compile() {
 
 while IFS='|' read -r name probe; do
 	if program "$probe" | compile "$@" 2>/dev/null; then
-		echo "#define HAVE_$name"
+		echo "#define CMF_HAVE_$name"
 	fi
 done <<'END'
 CM_LISTEN_MASK|rdma/ib_cm.h|ib_cm_listen(p, 0, 0)

@@ -33,7 +33,7 @@ test_what_an_enterprise_kernel_may_lack_is_replaced() {
 	edit linux/fs.h 's/compat_ptr_ioctl/absent_ioctl/'
 	build MODULE_FLAGS='KCFLAGS="-Werror -O1 -g0"'
 	assert_eq "$(cut -d ' ' -f 2 "$driver/probed.h" | xargs)" \
-		'HAVE_CM_LISTEN_MASK HAVE_VOID_CLIENT_ADD'
+		'CMF_HAVE_CM_LISTEN_MASK CMF_HAVE_VOID_CLIENT_ADD'
 }
 
 test_a_kernel_that_cannot_work_gets_one_message() {
