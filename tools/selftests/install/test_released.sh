@@ -1,7 +1,8 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 # The last release and today's code, mixed as an upgrade leaves them.
-# vm: make=released fabric=roce timeout=900
+# That release needs Linux 6.1.
+# vm: make=released kernels=6.1,default,debug fabric=roce timeout=900
 # shellcheck source=tools/selftests/support/cli.sh
 . "${0%/*}/../support/cli.sh"
 
