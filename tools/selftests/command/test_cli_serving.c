@@ -169,6 +169,8 @@ TEST(connect_tells_when_the_server_leaves_without_an_echo)
 	struct queue_pair *pair;
 	struct command client;
 
+	if (!on_infiniband() && !strcmp(getenv("VM_KERNEL") ?: "", "5.10"))
+		test_skip("this rxe locks up while a local receiver is not ready");
 	client = start("cmfilter connect $VM_ADDR --job " JOB " --message hi; echo =$?");
 	conn = take(listener);
 	pair = queue_pair_for(conn, IBV_QPT_UC);
