@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The registry of services: which there are, and who uses each. */
+#undef pr_fmt	/* OFED includes the kernel's headers before this line. */
 #define pr_fmt(fmt) KBUILD_MODNAME ": " fmt
 
 #include <linux/cred.h>
