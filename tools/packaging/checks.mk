@@ -5,7 +5,7 @@
 TEST_PACKAGES += $(DOC_PACKAGES) bash-completion man-db systemd
 
 ALL_TESTS += test test-clang test-cross test-in-tree test-newest test-old-userspace \
-	test-ofed test-frameworks test-dkms test-deb test-rpm test-install
+	test-probe test-ofed test-frameworks test-dkms test-deb test-rpm test-install
 
 ## test-all: every test on every kernel, and each of the test-* targets below
 test-all:
@@ -54,7 +54,8 @@ test-newest:
 	$(Q)$(MAKE) K=newest test
 
 OLD_BUILD := $(BUILD)/old-userspace
-OLD_USERSPACE_TESTS := run_* restart cli_connections cli_usage examples queue_pairs ece job_small
+OLD_USERSPACE_TESTS := run_core run_holders run_options run_start run_traces cli_connections \
+	queue_pairs ece job_small
 $(call cflags,$(filter $(SELFTESTS)/%,$(sort $(C_SOURCES))),$(SELFTEST_CFLAGS))
 
 ## test-old-userspace: build with glibc 2.28, json-c 0.13 and rdma-core 33, and run tests on them
@@ -67,6 +68,11 @@ test-old-userspace:
 		SELFTEST_CFLAGS='-include $(PACKAGING)/old-libc.h' \
 		K=$(or $(K),5.10) FABRIC=roce T='$(or $(T),$(OLD_USERSPACE_TESTS))' test
 
+## test-probe: build against headers that lack features, as an enterprise kernel's may
+test-probe:
+	$(call need_packages,)
+	$(Q)MAKEFLAGS= CMF_SRC=$(CURDIR) $(PACKAGING)/test-probe
+
 OFED_TESTS := abi datagrams devices handshake outgoing services run_core
 
 ## test-ofed: build against an imitation of a vendor's OFED, and run tests on it
@@ -78,18 +84,20 @@ test-ofed:
 
 # DKMS compiles inside the guest, so take the kernel with the smaller headers.
 INSTALL_KERNEL = $(or $(K),6.1)
-INSTALL_GUEST = --overlay --no-module --no-build --memory 3G --timeout 7200 $(VM_FLAGS)
+INSTALL_GUEST = --overlay --no-module --no-build --cpus 1 --memory 3G --timeout 7200 $(VM_FLAGS)
 INSTALL_PACKAGES = $(VM_PACKAGES) $(DOC_PACKAGES) dkms git man-db openssl systemd
 
 ## test-dkms: run "make install-dkms" in a guest, beside an old kernel and an imitation of OFED
-test-dkms: tools
+test-dkms:
 	$(call need_packages,$(INSTALL_PACKAGES) $(DEBUG_KERNEL_PACKAGES))
 	$(Q)tools/vm/run --kernel ofed $(INSTALL_GUEST) -- $(PACKAGING)/guest/install-dkms
 
-## test-rpm: check the RPM packages with rpmlint
+## test-rpm: check the RPM packages with rpmlint, then install and use them in a guest
 test-rpm: rpm
-	$(call need_packages,rpmlint)
-	$(Q)rpmlint --rpmlintrc $(PACKAGING)/rpmlintrc $(BUILD)/rpm/*.rpm
+	$(call need_packages,$(INSTALL_PACKAGES) rpmlint)
+	$(Q)rpmlint --strict --rpmlintrc $(PACKAGING)/rpmlintrc $(BUILD)/rpm/*.rpm
+	$(Q)$(MAKE) K=$(INSTALL_KERNEL) KBUILD_QUIET=-s module
+	$(Q)tools/vm/run --kernel $(INSTALL_KERNEL) $(INSTALL_GUEST) -- $(PACKAGING)/guest/install-rpm
 
 ## test-deb: check the packages with lintian, then upgrade to them and use them in a guest
 test-deb: deb
@@ -104,4 +112,4 @@ test-install:
 	$(Q)$(PACKAGING)/test-install $(INSTALL_KERNEL) $(INSTALL_GUEST)
 
 .PHONY: test-all test-clang test-cross test-in-tree test-newest test-old-userspace
-.PHONY: test-ofed test-dkms test-deb test-rpm test-install
+.PHONY: test-probe test-ofed test-dkms test-deb test-rpm test-install

@@ -5,7 +5,7 @@
 # dkms.conf excludes.
 set -eu
 
-dkms add "$1"
+[ -n "$(dkms status "$1")" ] || dkms add "$1"
 for headers in /lib/modules/*/build/Makefile; do
 	[ -e "$headers" ] || continue
 	dkms install "$1" -k "$(basename "${headers%/build/Makefile}")" || [ $? = 77 ]

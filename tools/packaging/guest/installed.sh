@@ -8,6 +8,7 @@
 TAP_WAIT=300
 DEVICE=/dev/infiniband/cm_filter
 MODULES=/lib/modules/$VM_RELEASE
+DKMS_SETTINGS=/etc/dkms/ib-cm-filter.conf
 
 # depmod would take many minutes to read every module of a distribution's kernel.
 keep_only_rdma_modules() {
@@ -34,6 +35,13 @@ add_old_kernel() {
 	cp "$MODULES/build/.config" $headers
 	grep -vw rdma_connect_locked "$MODULES/build/Module.symvers" >$headers/Module.symvers
 	echo autoinstall_all_kernels=yes >>/etc/dkms/framework.conf
+}
+
+# spare_compiling BUILD-TREE: have DKMS take a package's module from there
+spare_compiling() {
+	local module=drivers/infiniband/cm_filter/ib_cm_filter.ko
+
+	echo "MAKE[0]='cp $1/module/$VM_RELEASE/$module $module'" >"$DKMS_SETTINGS"
 }
 
 as_nobody() {
