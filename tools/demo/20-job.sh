@@ -1,6 +1,6 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
-# A parallel job on one service ID: see Documentation/jobs.rst.
+# A parallel job on one service ID: see Documentation/native-jobs.rst.
 set -euo pipefail
 
 cat <<'END'

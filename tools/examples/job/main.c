@@ -2,7 +2,7 @@
 /*
  * One rank of a parallel job: it wires the mesh, runs an all-reduce, forks a
  * helper, receives a broadcast and runs another all-reduce, all from one epoll
- * loop. See Documentation/jobs.rst, and read mesh.c first.
+ * loop. See Documentation/native-jobs.rst, and read mesh.c first.
  */
 #include <errno.h>
 #include <inttypes.h>
