@@ -90,15 +90,15 @@ uninstall-module:
 	done
 
 # Earlier versions go too. The Debian package has another DKMS_NAME, and so is not touched.
+# Nor are sources that someone unpacked under that name: they have no dkms.conf.
 uninstall-dkms:
 	$(Q)set -e; for added in /var/lib/dkms/$(DKMS_NAME)/[0-9]*; do \
 		[ -d "$$added" ] || continue; \
 		$(call unless_staged,dkms remove "$(DKMS_NAME)/$${added##*/}" --all); \
 	done
-	$(Q)set -e; for file in '$(DESTDIR)/usr/src/$(DKMS_NAME)'-[0-9]*/dkms.conf; do \
-		[ ! -e "$$file" ] || rm -r "$${file%/*}"; \
+	$(Q)set -e; for copy in '$(DESTDIR)/usr/src/$(DKMS_NAME)'-[0-9]* '$(DESTDIR)$(DKMS_DIR)'; do \
+		[ ! -e "$$copy/dkms.conf" ] || rm -r "$$copy"; \
 	done
-	$(Q)rm -rf '$(DESTDIR)$(DKMS_DIR)'
 
 INSTALLED_LIBRARIES = $(LIB_SONAME) libcmfilter.so $(PRELOAD_FILE) pkgconfig/libcmfilter.pc
 INSTALLED_EXAMPLES = $(notdir $(wildcard tools/examples/*.[ch])) \

@@ -38,6 +38,19 @@ test_uninstall_removes_what_was_installed_and_no_more() {
 	assert_eq "$(files_in 'the stage')" usr/include/rdma/rdma_cma.h
 }
 
+test_sources_that_lie_where_dkms_wants_them_survive() {
+	local sources
+
+	sources=stage/usr/src/ib_cm_filter-$(cmfilter --version | cut -d ' ' -f 2)
+	mkdir -p "$sources"
+	cp -r "$CMF_SRC"/{Makefile,Kbuild,drivers,include,tools} "$sources"
+	files_in "$sources" >before.log
+	assert_status 2 make -s -C "$sources" O=build DESTDIR="$PWD/stage" install-dkms
+	assert_contains "$stderr" 'same file'
+	make -s -C "$sources" O=build DESTDIR="$PWD/stage" uninstall-dkms
+	assert_eq "$(files_in "$sources")" "$(<before.log)"
+}
+
 test_command_and_examples_work_under_any_prefix() {
 	local source
 
