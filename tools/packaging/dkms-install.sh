@@ -1,12 +1,16 @@
 # SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 # shellcheck shell=sh
 # Usage: dkms-install.sh NAME/VERSION
-# Install the module for each kernel that has headers. Status 77 is for one that
-# dkms.conf excludes.
+# Install the module for each kernel that has headers, even if it fails for one of them.
 set -eu
 
+failed=0
 [ -n "$(dkms status "$1")" ] || dkms add "$1"
 for headers in /lib/modules/*/build/Makefile; do
 	[ -e "$headers" ] || continue
-	dkms install "$1" -k "$(basename "${headers%/build/Makefile}")" || [ $? = 77 ]
+	dkms install "$1" -k "$(basename "${headers%/build/Makefile}")" || case $? in
+	9 | 77) ;; # Excluded by dkms.conf: 9 before DKMS 3.0.11, and 77 since.
+	*) failed=1 ;;
+	esac
 done
+exit $failed

@@ -51,6 +51,24 @@ test_sources_that_lie_where_dkms_wants_them_survive() {
 	assert_eq "$(files_in "$sources")" "$(<before.log)"
 }
 
+# Depending on its version, DKMS says 9 or 77 of a kernel that dkms.conf excludes.
+test_dkms_goes_on_past_an_excluded_kernel_and_a_failed_one() {
+	local release
+
+	for release in 0 9 77; do
+		install -D /dev/null modules/$release/build/Makefile
+	done
+	sed "s|/lib/modules|$PWD/modules|" "$CMF_SRC/tools/packaging/dkms-install.sh" >install.sh
+	# shellcheck disable=SC2016 # a script, whose status is the kernel's name
+	printf '#!/bin/sh\n[ $1 != install ] || { echo $4; exit $4; }\n' >dkms
+	chmod +x dkms
+	PATH=$PWD:$PATH assert_status 0 sh install.sh name/1
+
+	install -D /dev/null modules/10/build/Makefile
+	PATH=$PWD:$PATH assert_status 1 sh install.sh name/1
+	assert_eq "$stdout" $'0\n10\n77\n9'
+}
+
 test_command_and_examples_work_under_any_prefix() {
 	local source
 
