@@ -4,6 +4,9 @@
 
 #include "path_cache.h"
 
+/* Without this, a crowd would take turns to ask a busy administrator with no pause. */
+#define FAILURE_STANDS_FOR (HZ / 4)
+
 struct cached_path {
 	struct cmf_cache_entry entry;
 	struct cmf_path_question question;
@@ -13,8 +16,9 @@ struct cached_path {
 	/* Holds a reference while it is out. */
 	struct cmf_path_query query;
 	bool asked;
-	/* -EINPROGRESS until the answer. Neither this nor @paths changes after that. */
+	/* -EINPROGRESS until the answer. It and the next two do not change after that. */
 	int error;
+	unsigned long answered_at;
 	struct cmf_paths paths;
 	struct list_head waiters;
 };
@@ -29,11 +33,9 @@ static void on_answer(struct cmf_path_query *query, int error, const struct cmf_
 	struct cached_path *cached = container_of(query, struct cached_path, query);
 	struct cmf_path_waiter *waiter;
 
-	if (error)
-		cmf_cache_drop(&cached->entry);
-
 	mutex_lock(&cached->lock);
 	cached->error = error;
+	cached->answered_at = jiffies;
 	if (paths)
 		cached->paths = *paths;
 	while ((waiter = list_first_entry_or_null(&cached->waiters, typeof(*waiter), node))) {
@@ -47,13 +49,26 @@ static void on_answer(struct cmf_path_query *query, int error, const struct cmf_
 	cmf_cache_put(&cached->entry);
 }
 
+static bool still_stands(struct cached_path *cached, bool doubted)
+{
+	bool stands = !doubted;
+
+	mutex_lock(&cached->lock);
+	if (cached->error && cached->error != -EINPROGRESS)
+		stands = time_before(jiffies, cached->answered_at + FAILURE_STANDS_FOR);
+	mutex_unlock(&cached->lock);
+	return stands;
+}
+
 /* Takes the reference to @entry, and passes it on only if that answers @question. */
 static struct cached_path *if_current(struct cmf_cache_entry *entry,
-				      const struct cmf_path_question *question)
+				      const struct cmf_path_question *question,
+				      const struct cmf_cache_entry *doubted)
 {
 	if (!entry)
 		return NULL;
-	if (!memcmp(&to_cached(entry)->question, question, sizeof(*question)))
+	if (!memcmp(&to_cached(entry)->question, question, sizeof(*question)) &&
+	    still_stands(to_cached(entry), entry == doubted))
 		return to_cached(entry);
 	cmf_cache_drop(entry);
 	cmf_cache_put(entry);
@@ -62,9 +77,10 @@ static struct cached_path *if_current(struct cmf_cache_entry *entry,
 
 /* An entry that the cache has no room for serves its maker alone. */
 static struct cached_path *find_or_make(const struct cmf_cache_key *key,
-					const struct cmf_path_question *question)
+					const struct cmf_path_question *question,
+					const struct cmf_cache_entry *doubted)
 {
-	struct cached_path *cached = if_current(cmf_cache_find(key), question), *other;
+	struct cached_path *cached = if_current(cmf_cache_find(key), question, doubted), *other;
 	struct cmf_cache_entry *entry;
 
 	if (cached)
@@ -80,7 +96,7 @@ static struct cached_path *find_or_make(const struct cmf_cache_key *key,
 	cached->error = -EINPROGRESS;
 	INIT_LIST_HEAD(&cached->waiters);
 
-	other = if_current(cmf_cache_add(entry), question);
+	other = if_current(cmf_cache_add(entry), question, doubted);
 	if (other)
 		cmf_cache_put(entry);
 	return other ?: cached;
@@ -94,6 +110,7 @@ static void send_query(struct cached_path *cached, struct ib_device *ib, unsigne
 	cached->asked = true;
 	if (ret) {
 		cached->error = ret;
+		cached->answered_at = jiffies;
 		cmf_cache_drop(&cached->entry);
 	} else {
 		/* The answer waits for our lock. */
@@ -103,7 +120,7 @@ static void send_query(struct cached_path *cached, struct ib_device *ib, unsigne
 
 /**
  * cmf_path_ask() - get a path, from the cache or from the subnet administrator
- * @waiter: not waiting. Its last answer, if it had one, is taken to be wrong.
+ * @waiter: not waiting. Its last path, if it had one, is taken to be wrong.
  * @key: who asks
  * @question: for what
  * @ib: the question's device
@@ -120,11 +137,9 @@ int cmf_path_ask(struct cmf_path_waiter *waiter, const struct cmf_cache_key *key
 	int ret;
 
 	/* Of many who doubt one answer, the first asks again and the others share that. */
-	if (waiter->entry) {
-		cmf_cache_drop(waiter->entry);
+	cached = find_or_make(key, question, waiter->entry);
+	if (waiter->entry)
 		cmf_cache_put(waiter->entry);
-	}
-	cached = find_or_make(key, question);
 	waiter->entry = cached ? &cached->entry : NULL;
 	waiter->shared = false;
 	if (!cached)

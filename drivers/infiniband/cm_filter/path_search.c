@@ -16,7 +16,7 @@
 #define SUSPECT_SILENCE		(8 * HZ)
 #define SUSPECT_AGE		(32 * HZ)
 
-/* Returns 0 with @paths, -EINPROGRESS or another error. No earlier answer is given again. */
+/* Returns 0 with @paths, -EINPROGRESS or another error. No earlier path is given again. */
 static int ask(struct cmf_path_search *search, struct cmf_paths *paths)
 {
 	struct cmf_conn *conn = search->conn;

@@ -117,6 +117,23 @@ TEST(a_crowd_outlasts_refusals)
 	ck_assert_uint_eq(get_control("path_queries"), 4);
 }
 
+TEST(a_crowd_that_is_refused_asks_no_more_often_than_one)
+{
+	enum { REFUSALS = 6, PAUSE_MS = 250 };
+	int64_t start = now_ms();
+	int conns[CROWD];
+
+	set_control("refuse", UNTIL_FURTHER_NOTICE);
+	for (int i = 0; i < CROWD; i++)
+		conns[i] = start_resolving();
+	wait_until(get_control("path_queries") >= REFUSALS);
+	ck_assert_int_ge(now_ms() - start, (REFUSALS - 1) * (PAUSE_MS - TIMER_SLACK_MS));
+
+	set_control("refuse", 0);
+	for (int i = 0; i < CROWD; i++)
+		finish_connecting(conns[i]);
+}
+
 static void replace_adapter(void)
 {
 	close(listener);
