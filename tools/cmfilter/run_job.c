@@ -5,6 +5,7 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/prctl.h>
 #include <sys/random.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -76,6 +77,7 @@ static _Noreturn void watch(int program, int anchor, int reports, uint64_t servi
 {
 	struct pollfd ended = { .fd = program, .events = POLLIN };
 	sigset_t all;
+	bool unused;
 
 	sigfillset(&all);
 	sigprocmask(SIG_BLOCK, &all, NULL);
@@ -84,7 +86,10 @@ static _Noreturn void watch(int program, int anchor, int reports, uint64_t servi
 		if (fd != STDERR_FILENO && fd != program && fd != anchor && fd != reports)
 			close(fd);
 
-	if (poll(&ended, 1, -1) == 1 && !was_used(anchor, reports, service_id))
+	unused = poll(&ended, 1, -1) == 1 && !was_used(anchor, reports, service_id);
+	/* The next job may want the ID while standard error blocks. */
+	close(anchor);
+	if (unused)
 		warning("%s made no connection through its service on this host; %s",
 			describe_service(service_id),
 			"only those of rdma_cm go there, and UCX, TCP and shared memory make none");
@@ -111,6 +116,15 @@ static void start_watcher(int anchor, int reports, uint64_t service_id)
 		waitpid(child, NULL, 0);
 }
 
+/* Such a process would become the watcher's parent after all. */
+static bool adopts_orphans(void)
+{
+	int is_subreaper = 0;
+
+	prctl(PR_GET_CHILD_SUBREAPER, &is_subreaper);
+	return is_subreaper || getpid() == 1;
+}
+
 /* Of all the ranks that a launcher starts through this, one line is enough. */
 static bool is_first_rank(void)
 {
@@ -128,7 +142,7 @@ int run_job(const struct options *options, const char *program)
 		.host_ports = options->host_ports,
 	};
 	int anchor = open_anchor(&job, options->given & OPT_WAIT);
-	int reports = is_first_rank() ? open_report_socket(&job) : -1;
+	int reports = is_first_rank() && !adopts_orphans() ? open_report_socket(&job) : -1;
 	struct sockaddr_un watcher = job_report_address(&job);
 	int error;
 

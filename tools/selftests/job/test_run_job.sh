@@ -80,7 +80,7 @@ test_an_early_rank_waits_for_its_peer() {
 # As jobs.rst has it: port 7471 from 4660, both at 192.0.2.1.
 test_the_header_on_the_wire() {
 	local mapped=00000000000000000000ffff ports=1d2f1234 lie
-	local lies=({00000000,7f000001,e0000001}:c0000201 c0000201:7f000001)
+	local lies=({00000000,7f000001,e0000001,ffffffff}:c0000201 c0000201:7f000001)
 
 	start printer listen --job 1 --reject --match "0:be16=$PORT" --json
 	run in_job 1 -- cm_trace send_ab "$VM_ADDR" "$PORT"
@@ -175,6 +175,12 @@ test_the_program_is_the_process_that_was_started() {
 	wait_for_line rank.log "job 1 made no connection"
 	assert has_line rank.log "^${pid[rank]}$"
 	assert has_line rank.log "No child processes"
+}
+
+test_a_containers_first_process_has_no_child_either() {
+	assert_status 1 unshare --pid --fork cmfilter run --job 1 -- \
+		python3 -Sc 'import os; os.waitpid(-1, os.WNOHANG)'
+	assert_contains "$stderr" "No child processes"
 }
 
 test_a_program_that_cannot_start_gets_one_line() {
