@@ -21,9 +21,13 @@ static inline bool is_loopback(const struct cmf_address *address)
 	return !memcmp(address->bytes, &in6addr_loopback, sizeof(address->bytes));
 }
 
+/* Linux lets a host have an address in 240/4, but for the broadcast one. */
 static inline bool is_multicast(const struct cmf_address *address)
 {
-	return address->bytes[0] >= (address->family == AF_INET ? 0xe0 : 0xff);
+	if (address->family == AF_INET)
+		return (address->bytes[0] & 0xf0) == 0xe0 ||
+		       !memcmp(address->bytes, "\xff\xff\xff\xff", sizeof(struct in_addr));
+	return address->bytes[0] == 0xff;
 }
 
 static inline bool is_link_local(const struct cmf_address *address)

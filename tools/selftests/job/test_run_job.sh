@@ -102,6 +102,14 @@ test_the_header_on_the_wire() {
 	assert has_line server.log "^from port 4660"
 }
 
+test_an_address_beyond_the_multicast_ones_is_a_hosts() {
+	ip address add 240.0.0.1/24 dev "$VM_NETDEV"
+	spawn server cmfilter run --job 1 -- rping -s -a 0.0.0.0 -p "$PORT"
+	wait_for lists 1 listening
+	wait_for in_job 1 -- rping -c -a 240.0.0.1 -p "$PORT" -C 1 -V
+	ip address del 240.0.0.1/24 dev "$VM_NETDEV"
+}
+
 test_free_ports_differ() {
 	local rank
 
