@@ -20,7 +20,7 @@
 static int ask(struct cmf_path_search *search, struct cmf_paths *paths)
 {
 	struct cmf_conn *conn = search->conn;
-	unsigned int left_ms = jiffies_delta_to_msecs(conn->deadline - jiffies);
+	unsigned int ms = search->query_ms ?: jiffies_delta_to_msecs(conn->deadline - jiffies);
 	int ret;
 
 	if (search->waiting)
@@ -29,7 +29,7 @@ static int ask(struct cmf_path_search *search, struct cmf_paths *paths)
 	search->question.port_changes = cmf_port_changes(conn->device,
 							 search->question.route.port_num);
 	ret = cmf_path_ask(&search->waiter, &search->key, &search->question, conn->device->ib,
-			   clamp(left_ms, MIN_QUERY_MS, MAX_QUERY_MS), paths);
+			   clamp(ms, MIN_QUERY_MS, MAX_QUERY_MS), paths);
 	search->asked_at = ret ? jiffies : search->waiter.entry->made_at;
 
 	/* The answer waits for our lock. */
@@ -143,8 +143,10 @@ void cmf_path_search_start(struct cmf_path_search *search, struct cmf_conn *conn
 	search->question.route.service_id = args->service_id;
 	memcpy(search->question.neighbour, way->neighbour, sizeof(way->neighbour));
 	search->waiter.done = on_answer;
-	search->persistent = !(args->flags & CMF_CONN_STEPWISE) &&
-			     (args->timeout_ms || (args->flags & CMF_CONN_RETRY));
+	if (args->flags & CMF_CONN_STEPWISE)
+		search->query_ms = args->timeout_ms;
+	else
+		search->persistent = args->timeout_ms || (args->flags & CMF_CONN_RETRY);
 	search->started_at = jiffies;
 
 	conn->awaits_path = true;

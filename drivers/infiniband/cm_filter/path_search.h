@@ -22,6 +22,8 @@ struct cmf_path_search {
 	bool misdelivered;
 	/* A reject that stands only if the path turns out right, or 0. */
 	u16 doubted_reject;
+	/* A query's timeout, or 0 for what is left until the deadline. */
+	unsigned int query_ms;
 	unsigned long started_at;
 	unsigned long asked_at;
 	struct sa_path_rec inbound;

@@ -128,6 +128,20 @@ TEST(a_slow_administrator_is_not_pestered)
 	expect_connection(conn, service);
 }
 
+TEST(a_stepwise_caller_with_less_time_repeats_a_lost_query_sooner)
+{
+	int patient, hasty;
+
+	set_control("ignore", 2);
+	patient = start_resolving(unique_job_service(), CMF_CONN_STEPWISE, 60000);
+	wait_for_queries(1);
+	hasty = start_resolving(unique_job_service(), CMF_CONN_STEPWISE, SHORT_MS);
+	expect_event(patient, CMF_EVENT_ADDRESS_RESOLVED);
+	expect_event(hasty, CMF_EVENT_ADDRESS_RESOLVED);
+	expect_event(hasty, CMF_EVENT_RESOLVED);
+	ck_assert_int_eq(poll_now(patient), 0);
+}
+
 TEST(the_timeout_ends_an_unanswered_query)
 {
 	int conn;
