@@ -2,7 +2,7 @@
 #
 # Nothing here is built by "make all", or installed.
 
-BENCH_PACKAGES := librdmacm-dev python3 gnuplot-nox openmpi-bin libopenmpi-dev \
+BENCH_PACKAGES := librdmacm-dev python3 gnuplot-nox openmpi-bin libopenmpi-dev ibacm \
 	$(if $(PROFILE),linux-perf)
 
 # $(call bench_program,NAME,MORE SOURCES WITHOUT .c,LIBS)

@@ -1,19 +1,21 @@
 # SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 """The experiments. Contenders take turns, so that any drift hits them all alike."""
 
+import contextlib
 import itertools
 import json
 import subprocess
 import sys
+import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
 from plan import (FEW_FILTERS, IN_FLIGHT, LISTENER_COUNTS, MANY_FILTERS, MASK_COUNTS, MOST_PORTS,
                   MPI_RANKS, PATH_RANKS, PATH_WAYS, QUERY_MICROSECONDS, SHARERS, STORM_SIZE,
-                  WIRE_UPS)
+                  WAYS, WIRE_UPS)
 from programs import (MATCHES, PORT, Command, Figures, Load, command, floor_loaded, in_job, run,
                       serving)
 from sampling import copy_symbols, sample
@@ -119,7 +121,7 @@ def wire_up(bench: Bench) -> None:
         return run(wire_up_command(bench, way, shape, WIRE_UPS[shape]))
 
     bench.compare({f"wire-up/{shape}/{way}": partial(once, way, shape)
-                   for shape in WIRE_UPS for way in PATH_WAYS}, 2, "wire_up_cost")
+                   for shape in WIRE_UPS for way in WAYS}, 2, "wire_up_cost")
 
 
 def mpi(bench: Bench) -> None:
@@ -135,11 +137,33 @@ def messages_resent() -> int:
     return sum(int((counters / kind).read_text()) for kind in ("req", "rep"))
 
 
+@contextlib.contextmanager
+def ibacm_running() -> Iterator[None]:
+    """One on each host, knowing no path yet. On loopback, since the hosts share their files."""
+    subprocess.run(["modprobe", "ib_umad"], check=True)
+    with contextlib.ExitStack() as stack:
+        stack.callback(Path("/run/ibacm-tcp.port").unlink)
+        for host in ([], ["ip", "netns", "exec", "far"]):
+            files = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+            (files / "options").write_text(
+                f"server_mode loop\nlog_file {files}/log\nlock_file {files}/lock\n")
+            (files / "addresses").touch()
+            daemon = stack.enter_context(subprocess.Popen(
+                [*host, "ibacm", "-P", "-O", f"{files}/options", "-A", f"{files}/addresses"]))
+            stack.callback(daemon.kill)
+        # It does not tell when it is ready. If it were not, the count of queries would show it.
+        time.sleep(10)
+        (SUBNET / "watch_all").write_text("1")
+        stack.callback((SUBNET / "watch_all").write_text, "0")
+        yield
+
+
 def paths(bench: Bench) -> None:
     def once(way: str, ranks: int) -> Figures:
         (SUBNET / "path_queries").write_text("0")
         before = messages_resent()
-        figures = run(wire_up_command(bench, way, "all", ranks, far_address=FAR_ADDRESS))
+        with ibacm_running() if way == "ibacm" else contextlib.nullcontext():
+            figures = run(wire_up_command(bench, way, "all", ranks, far_address=FAR_ADDRESS))
         figures["resent"] = messages_resent() - before
         figures["queries"] = int((SUBNET / "path_queries").read_text())
         # Lets repeated queries and the disconnects drain. The clock skips idle time.

@@ -20,7 +20,8 @@ MPI_RANKS = 16
 # On two hosts, whose subnet administrator takes this long over each path query
 PATH_RANKS = (8, 16, 32, 64, 128)
 QUERY_MICROSECONDS = 1000
-PATH_WAYS = ("rdma_cm", "ours", "run")
+WAYS = ("rdma_cm", "ours", "run")
+PATH_WAYS = (*WAYS, "ibacm")
 STORM_SIZE = 4096
 # ib_core's least, default and most
 RECEIVE_QUEUE_SIZES = (64, 512, 8192)

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from plan import (FEW_FILTERS, IN_FLIGHT, LISTENER_COUNTS, MANY_FILTERS, MASK_COUNTS, MILLION,
                   MPI_RANKS, PATH_RANKS, PATH_WAYS, RECEIVE_QUEUE_SIZES, SHARERS, STORM_SIZE,
-                  WIRE_UPS)
+                  WAYS, WIRE_UPS)
 
 Row = list[str]
 
@@ -105,8 +105,7 @@ def parked(samples: Samples) -> Iterator[Row]:
 
 def wire_up(samples: Samples) -> Iterator[Row]:
     for shape, title in (("all", "all to all"), ("ring", "in a ring")):
-        theirs, ours, run = (samples.of(f"wire-up/{shape}/{way}", "wire_up_cost")
-                             for way in PATH_WAYS)
+        theirs, ours, run = (samples.of(f"wire-up/{shape}/{way}", "wire_up_cost") for way in WAYS)
         yield compare(f"Wiring up {WIRE_UPS[shape]:,} ranks {title}", ours, theirs)
         yield compare("rdma_cm's program under cmfilter run --job", run, theirs)
 
@@ -159,15 +158,15 @@ def storm_table(samples: Samples, unit: str) -> list[Row]:
 
 
 def path_table(samples: Samples, unit: str) -> list[Row]:
-    rows = [["Ranks", "Queries: rdma_cm", "Ours", "run --job", "Seconds: rdma_cm", "Ours",
-             "run --job", "Ratio: ours", "run --job", "Resent: ours"]]
-    for ranks in PATH_RANKS:
-        queries, times = ([samples.median(f"paths/{ranks}/{way}", figure) for way in PATH_WAYS]
-                          for figure in ("queries", "wire_up_ns"))
-        rows.append([str(ranks), *(f"{count:,.0f}" for count in queries),
-                     *(f"{time / 1e9:.3f}" for time in times),
-                     *(f"{time / times[0]:.2f}" for time in times[1:]),
-                     f"{samples.median(f'paths/{ranks}/ours', 'resent'):,.0f}"])
+    titles = {"run": "run --job", "ibacm": "rdma_cm with ibacm"}
+    rows = [["Way", "Ranks", "Path queries", "Seconds", "Ratio", "CM messages resent"]]
+    for way in PATH_WAYS:
+        for ranks in PATH_RANKS:
+            queries, time, resent = (samples.median(f"paths/{ranks}/{way}", figure)
+                                     for figure in ("queries", "wire_up_ns", "resent"))
+            stock = samples.median(f"paths/{ranks}/rdma_cm", "wire_up_ns")
+            rows.append([titles.get(way, way), str(ranks), f"{queries:,.0f}", f"{time / 1e9:.3f}",
+                         f"{time / stock:.2f}", f"{resent:,.0f}"])
     return rows
 
 

@@ -188,10 +188,10 @@ static void enqueue(const struct query *query)
 	answer_what_is_due();
 }
 
-static bool asks_for_a_service(const struct ib_sa_mad *mad)
+static bool is_watched(const struct ib_sa_mad *mad)
 {
 	return mad->mad_hdr.attr_id == cpu_to_be16(IB_SA_ATTR_PATH_REC) &&
-	       (mad->sa_hdr.comp_mask & IB_SA_PATH_REC_SERVICE_ID);
+	       (vib_controls.watch_all || (mad->sa_hdr.comp_mask & IB_SA_PATH_REC_SERVICE_ID));
 }
 
 static bool use_one(u32 *count)
@@ -212,7 +212,7 @@ bool vib_administrator_intercepts(u16 dlid, const struct vib_datagram *sent)
 	    (query.mad.mad_hdr.method & IB_MGMT_METHOD_RESP))
 		return false;
 
-	watched = asks_for_a_service(&query.mad);
+	watched = is_watched(&query.mad);
 	if (watched) {
 		memcpy(&service_id, query.mad.data, sizeof(service_id));
 		vib_controls.last_service_id = be64_to_cpu(service_id);

@@ -102,6 +102,7 @@ void vib_controls_start(void)
 	root = debugfs_create_dir(KBUILD_MODNAME, NULL);
 	debugfs_create_bool("self_managed", 0600, root, &vib_controls.self_managed);
 	debugfs_create_u8("ports", 0600, root, &vib_controls.ports);
+	debugfs_create_bool("watch_all", 0600, root, &vib_controls.watch_all);
 	debugfs_create_u32("path_queries", 0600, root, &vib_controls.path_queries);
 	debugfs_create_x64("last_service_id", 0600, root, &vib_controls.last_service_id);
 	debugfs_create_u8("last_service_level", 0600, root, &vib_controls.last_service_level);

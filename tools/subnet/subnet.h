@@ -32,6 +32,7 @@
 struct vib_controls {
 	bool self_managed;
 	u8 ports;
+	bool watch_all;
 	u32 path_queries;
 	u64 last_service_id;
 	u8 last_service_level;
