@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 
-TEST_PACKAGES += opensm iputils-ping
+TEST_PACKAGES += ibacm opensm iputils-ping
 
 $(foreach name,paths patience far_host cache, \
 	$(eval test_ib_$(name)_SOURCES := $(SELFTESTS)/infiniband/controls.c))
