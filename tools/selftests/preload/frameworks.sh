@@ -57,30 +57,37 @@ test_libfabric() {
 	assert_taken 2
 }
 
-# in_job CONDITION SERVER... -- CLIENT...: the client starts once the condition holds
-in_job() {
-	local ready=$1 server=()
+hold_job() {
+	spawn anchor cmfilter hold --job 1 --match 0:be16=0
+	wait_for_line anchor.log holding
+}
 
-	shift
-	while [[ $1 != -- ]]; do
-		server+=("$1")
-		shift
-	done
-	spawn holder cmfilter hold --job 1 --match 0:be16=0
-	wait_for_line holder.log holding
-	spawn server cmfilter run --job 1 -- "${server[@]}"
-	wait_for eval "$ready"
-	spawn client cmfilter run --job 1 -- "${@:2}"
-	finish client
-	finish server
+assert_job_was_used() {
 	assert_match "$(cmfilter list --job 1)" " taken=[1-9]"
 }
 
 test_libfabric_in_a_job() {
-	local pingpong=(fi_pingpong -p verbs -e msg -I 3 -S 64 -c)
+	local pingpong=(cmfilter run --job 1 -- fi_pingpong -p verbs -e msg -I 3 -S 64 -c)
 
-	in_job "tcp_listens 19011" "${pingpong[@]}" -B 19011 -- "${pingpong[@]}" -P 19011 "$VM_ADDR"
-	assert has_line client.log '^64 +3 +=3 '
+	hold_job
+	spawn server "${pingpong[@]}" -B 19011
+	wait_for tcp_listens 19011
+	assert_status 0 "${pingpong[@]}" -P 19011 "$VM_ADDR"
+	assert_match "$stdout" $'\n64 +3 +=3 '
+	finish server
+	assert_job_was_used
+}
+
+# Its own verdict counts: after that it may abort in UCX's clean-up, also without the preload.
+test_ucx_in_a_job() {
+	local demo=(env UCX_SOCKADDR_TLS_PRIORITY=rdmacm cmfilter run --job 1 -- io_demo -p "$PORT")
+
+	spawn server "${demo[@]}"
+	wait_for_line server.log "started listener"
+	run "${demo[@]}" -i 5 -d 64 "$VM_ADDR"
+	assert_contains "$stdout" "total:5 "
+	assert_contains "$stdout" "Client exit with status 'OK'"
+	assert_job_was_used
 }
 
 rdma_cm_listens() {
@@ -155,11 +162,10 @@ test_rdma_core() {
 	assert grep -q 'ok$' filtered.results
 	assert_taken '[1-9][0-9]*'
 
-	spawn anchor cmfilter hold --job 1 --match 0:be16=0
-	wait_for_line anchor.log holding
+	hold_job
 	rdma_core_results job cmfilter run --job 1 --
 	assert diff stock.results job.results
-	assert_match "$(cmfilter list --job 1)" " taken=[1-9]"
+	assert_job_was_used
 }
 
 test_fio() {
