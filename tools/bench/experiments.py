@@ -23,6 +23,8 @@ from sampling import copy_symbols, sample
 CONNECTIONS = 960
 FAR_ADDRESS = "192.0.2.2"
 SUBNET = Path("/sys/kernel/debug/ib_subnet")
+IBACM = Path("/run/ibacm-unix.sock")
+FAR_IBACM = Path("/run/ibacm-far.sock")
 MPI_SETTINGS = Path(__file__).resolve().parent.parent / "examples/mpi/settings.sh"
 
 Cases = dict[str, Callable[[], Figures]]
@@ -139,20 +141,20 @@ def messages_resent() -> int:
 
 @contextlib.contextmanager
 def ibacm_running() -> Iterator[None]:
-    """One on each host, knowing no path yet. On loopback, since the hosts share their files."""
+    """One on each host, knowing no path yet. The hosts share their files, so the sockets move."""
     subprocess.run(["modprobe", "ib_umad"], check=True)
     with contextlib.ExitStack() as stack:
-        stack.callback(Path("/run/ibacm-tcp.port").unlink)
-        for host in ([], ["ip", "netns", "exec", "far"]):
+        for host, socket in ((["ip", "netns", "exec", "far"], FAR_IBACM), ([], IBACM)):
             files = Path(stack.enter_context(tempfile.TemporaryDirectory()))
             (files / "options").write_text(
-                f"server_mode loop\nlog_file {files}/log\nlock_file {files}/lock\n")
+                f"server_mode unix\nlog_file {files}/log\nlock_file {files}/lock\n")
             (files / "addresses").touch()
             daemon = stack.enter_context(subprocess.Popen(
                 [*host, "ibacm", "-P", "-O", f"{files}/options", "-A", f"{files}/addresses"]))
             stack.callback(daemon.kill)
-        # It does not tell when it is ready. If it were not, the count of queries would show it.
-        time.sleep(10)
+            # It does not tell when it is ready. The count of queries would show if it were not.
+            time.sleep(10)
+            stack.callback(IBACM.rename(socket).unlink)
         (SUBNET / "watch_all").write_text("1")
         stack.callback((SUBNET / "watch_all").write_text, "0")
         yield

@@ -21,6 +21,9 @@
 #include "stock.h"
 #include "wire_up.h"
 
+/* The socket of the far host's ibacm, if that runs */
+#define FAR_IBACM "/run/ibacm-far.sock"
+
 /* For all ranks and their parent */
 static pthread_barrier_t *barrier;
 
@@ -61,6 +64,8 @@ static void move_to_far_host(void)
 	must(unshare(CLONE_NEWNS));
 	must(mount(NULL, "/", NULL, MS_SLAVE | MS_REC, NULL));
 	must(mount("far", "/sys", "sysfs", 0, NULL));
+	if (!access(FAR_IBACM, F_OK))
+		must(mount(FAR_IBACM, "/run/ibacm-unix.sock", NULL, MS_BIND, NULL));
 }
 
 static _Noreturn void run_rank(unsigned int number)
