@@ -14,6 +14,8 @@ SRUN=(srun --nodes "$NODES" --ntasks "$CMF_RANKS" --overcommit --chdir /tmp)
 configure_slurm() {
 	export SLURM_CONF=$PWD/slurm.conf
 	mkdir state spool
+	# No cgroup is used, but the plugin for version 2 does not load without systemd.
+	echo CgroupPlugin=cgroup/v1 >cgroup.conf
 	cat >"$SLURM_CONF" <<-END
 		ClusterName=guests
 		SlurmctldHost=guest0
