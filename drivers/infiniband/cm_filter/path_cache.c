@@ -4,9 +4,6 @@
 
 #include "path_cache.h"
 
-/* Without this, a crowd would take turns to ask a busy administrator with no pause. */
-#define FAILURE_STANDS_FOR (HZ / 4)
-
 struct cached_path {
 	struct cmf_cache_entry entry;
 	struct cmf_path_question question;
@@ -16,9 +13,8 @@ struct cached_path {
 	/* Holds a reference while it is out. */
 	struct cmf_path_query query;
 	bool asked;
-	/* -EINPROGRESS until the answer. It and the next two do not change after that. */
+	/* -EINPROGRESS until the answer. Neither this nor @paths changes after that. */
 	int error;
-	unsigned long answered_at;
 	struct cmf_paths paths;
 	struct list_head waiters;
 };
@@ -28,6 +24,11 @@ static struct cached_path *to_cached(struct cmf_cache_entry *entry)
 	return container_of(entry, struct cached_path, entry);
 }
 
+static bool has_failed(const struct cached_path *cached)
+{
+	return cached->error && cached->error != -EINPROGRESS;
+}
+
 static void on_answer(struct cmf_path_query *query, int error, const struct cmf_paths *paths)
 {
 	struct cached_path *cached = container_of(query, struct cached_path, query);
@@ -35,7 +36,6 @@ static void on_answer(struct cmf_path_query *query, int error, const struct cmf_
 
 	mutex_lock(&cached->lock);
 	cached->error = error;
-	cached->answered_at = jiffies;
 	if (paths)
 		cached->paths = *paths;
 	while ((waiter = list_first_entry_or_null(&cached->waiters, typeof(*waiter), node))) {
@@ -49,26 +49,34 @@ static void on_answer(struct cmf_path_query *query, int error, const struct cmf_
 	cmf_cache_put(&cached->entry);
 }
 
-static bool still_stands(struct cached_path *cached, bool doubted)
+/*
+ * Of many who doubt one answer, the first asks again and the others share that. So it is with a
+ * failure too, or a crowd would take turns to ask a busy administrator with no pause.
+ */
+static bool is_news_to(struct cached_path *cached, const struct cmf_path_waiter *waiter)
 {
-	bool stands = !doubted;
+	bool failed;
+
+	if (&cached->entry == waiter->entry)
+		return false;
+	if (!waiter->checking)
+		return true;
 
 	mutex_lock(&cached->lock);
-	if (cached->error && cached->error != -EINPROGRESS)
-		stands = time_before(jiffies, cached->answered_at + FAILURE_STANDS_FOR);
+	failed = has_failed(cached);
 	mutex_unlock(&cached->lock);
-	return stands;
+	return !failed;
 }
 
 /* Takes the reference to @entry, and passes it on only if that answers @question. */
 static struct cached_path *if_current(struct cmf_cache_entry *entry,
 				      const struct cmf_path_question *question,
-				      const struct cmf_cache_entry *doubted)
+				      const struct cmf_path_waiter *waiter)
 {
 	if (!entry)
 		return NULL;
 	if (!memcmp(&to_cached(entry)->question, question, sizeof(*question)) &&
-	    still_stands(to_cached(entry), entry == doubted))
+	    is_news_to(to_cached(entry), waiter))
 		return to_cached(entry);
 	cmf_cache_drop(entry);
 	cmf_cache_put(entry);
@@ -78,9 +86,9 @@ static struct cached_path *if_current(struct cmf_cache_entry *entry,
 /* An entry that the cache has no room for serves its maker alone. */
 static struct cached_path *find_or_make(const struct cmf_cache_key *key,
 					const struct cmf_path_question *question,
-					const struct cmf_cache_entry *doubted)
+					const struct cmf_path_waiter *waiter)
 {
-	struct cached_path *cached = if_current(cmf_cache_find(key), question, doubted), *other;
+	struct cached_path *cached = if_current(cmf_cache_find(key), question, waiter), *other;
 	struct cmf_cache_entry *entry;
 
 	if (cached)
@@ -96,7 +104,7 @@ static struct cached_path *find_or_make(const struct cmf_cache_key *key,
 	cached->error = -EINPROGRESS;
 	INIT_LIST_HEAD(&cached->waiters);
 
-	other = if_current(cmf_cache_add(entry), question, doubted);
+	other = if_current(cmf_cache_add(entry), question, waiter);
 	if (other)
 		cmf_cache_put(entry);
 	return other ?: cached;
@@ -110,7 +118,6 @@ static void send_query(struct cached_path *cached, struct ib_device *ib, unsigne
 	cached->asked = true;
 	if (ret) {
 		cached->error = ret;
-		cached->answered_at = jiffies;
 		cmf_cache_drop(&cached->entry);
 	} else {
 		/* The answer waits for our lock. */
@@ -120,7 +127,7 @@ static void send_query(struct cached_path *cached, struct ib_device *ib, unsigne
 
 /**
  * cmf_path_ask() - get a path, from the cache or from the subnet administrator
- * @waiter: not waiting. Its last path, if it had one, is taken to be wrong.
+ * @waiter: not waiting. Its last answer, if it had one, is taken to be wrong.
  * @key: who asks
  * @question: for what
  * @ib: the question's device
@@ -136,8 +143,7 @@ int cmf_path_ask(struct cmf_path_waiter *waiter, const struct cmf_cache_key *key
 	struct cached_path *cached;
 	int ret;
 
-	/* Of many who doubt one answer, the first asks again and the others share that. */
-	cached = find_or_make(key, question, waiter->entry);
+	cached = find_or_make(key, question, waiter);
 	if (waiter->entry)
 		cmf_cache_put(waiter->entry);
 	waiter->entry = cached ? &cached->entry : NULL;
@@ -146,7 +152,7 @@ int cmf_path_ask(struct cmf_path_waiter *waiter, const struct cmf_cache_key *key
 		return -ENOMEM;
 
 	mutex_lock(&cached->lock);
-	waiter->shared = cached->asked;
+	waiter->shared = cached->asked && !has_failed(cached);
 	if (!cached->asked)
 		send_query(cached, ib, timeout_ms);
 

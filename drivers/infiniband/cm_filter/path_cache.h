@@ -24,7 +24,9 @@ struct cmf_path_waiter {
 	struct cmf_cache_entry *entry;
 	/* Under that entry's lock. */
 	struct list_head node;
-	/* The latest asking sent no query. */
+	/* It has a path already and gets one try, so an earlier failure is no answer for it. */
+	bool checking;
+	/* The latest asking got a path from another's query, or waits for one. */
 	bool shared;
 };
 

@@ -16,7 +16,7 @@
 #define SUSPECT_SILENCE		(8 * HZ)
 #define SUSPECT_AGE		(32 * HZ)
 
-/* Returns 0 with @paths, -EINPROGRESS or another error. No earlier path is given again. */
+/* Returns 0 with @paths, -EINPROGRESS or another error. No earlier answer is given again. */
 static int ask(struct cmf_path_search *search, struct cmf_paths *paths)
 {
 	struct cmf_conn *conn = search->conn;
@@ -26,6 +26,7 @@ static int ask(struct cmf_path_search *search, struct cmf_paths *paths)
 	if (search->waiting)
 		return -EINPROGRESS;
 
+	search->waiter.checking = conn->state != CMF_CONN_RESOLVING;
 	search->question.port_changes = cmf_port_changes(conn->device,
 							 search->question.route.port_num);
 	ret = cmf_path_ask(&search->waiter, &search->key, &search->question, conn->device->ib,
@@ -63,6 +64,10 @@ static void on_first_answer(struct cmf_path_search *search, int error,
 {
 	struct cmf_conn *conn = search->conn;
 	struct cmf_route *route = &conn->route;
+
+	/* ib_sa would drop every answer of an administrator that is slower than the timeout. */
+	if (error == -ETIMEDOUT && search->query_ms)
+		search->query_ms = 2 * clamp(search->query_ms, MIN_QUERY_MS, MAX_QUERY_MS);
 
 	if (!error) {
 		take_paths(search, paths);

@@ -335,7 +335,7 @@ struct cmf_route {
  * @CMF_CONN_ADDRESS_EVENTS: report CMF_EVENT_ADDRESS_CHANGED
  * @CMF_CONN_STEPWISE: CMF_IOC_RESOLVE only: keep to rdma_cm's steps. The call itself fails
  *                     if there is no route, as with ENETUNREACH. The timeout is for the
- *                     address, which is tried once, and for each path query.
+ *                     address, which is tried once, and for the first path query.
  *                     CMF_EVENT_ADDRESS_RESOLVED comes first. No deadline runs from
  *                     CMF_EVENT_RESOLVED until CMF_IOC_CONNECT, which starts the module's anew.
  */

@@ -117,21 +117,40 @@ TEST(a_crowd_outlasts_refusals)
 	ck_assert_uint_eq(get_control("path_queries"), 4);
 }
 
-TEST(a_crowd_that_is_refused_asks_no_more_often_than_one)
+/* The first query is lost, so that all have gathered when its repeat is refused. */
+TEST(a_crowd_that_is_refused_backs_off_as_one)
 {
-	enum { REFUSALS = 6, PAUSE_MS = 250 };
-	int64_t start = now_ms();
+	struct cmf_resolve_args args = resolve_args(service, guest_address());
 	int conns[CROWD];
 
+	args.timeout_ms = 4000;
+	set_control("ignore", 1);
 	set_control("refuse", UNTIL_FURTHER_NOTICE);
 	for (int i = 0; i < CROWD; i++)
-		conns[i] = start_resolving();
-	wait_until(get_control("path_queries") >= REFUSALS);
-	ck_assert_int_ge(now_ms() - start, (REFUSALS - 1) * (PAUSE_MS - TIMER_SLACK_MS));
+		conns[i] = cmf_resolve(&args, O_NONBLOCK);
+	for (int i = 0; i < CROWD; i++)
+		expect_last_event(conns[i], CMF_EVENT_FAILED);
+	ck_assert_uint_ge(get_control("path_queries"), 3);
+	ck_assert_uint_le(get_control("path_queries"), 20);
 
 	set_control("refuse", 0);
-	for (int i = 0; i < CROWD; i++)
-		finish_connecting(conns[i]);
+	finish_connecting(start_resolving());
+}
+
+TEST(a_reject_is_checked_although_the_last_check_was_refused)
+{
+	int conns[2];
+
+	close(listener);
+	keep_path();
+	for (int i = 0; i < 2; i++)
+		conns[i] = resolve_with(resolve_args(service, guest_address()));
+	set_control("refuse", 1);
+	for (int i = 0; i < 2; i++) {
+		send_request(conns[i], NULL, 0);
+		expect_last_event(conns[i], CMF_EVENT_REJECTED);
+	}
+	ck_assert_uint_eq(get_control("path_queries"), 3);
 }
 
 static void replace_adapter(void)

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 /*
- * What the module does with a path after half a minute and after a whole one. These wait
- * side by side, so they are one case.
+ * What the module does about a path after a long time.
  *
  * vm: fabric=ib
  */
@@ -13,6 +12,20 @@
 
 TEST_FIXTURE(reset_controls, reset_controls)
 
+TEST(a_stepwise_caller_outwaits_an_administrator_slower_than_its_timeout)
+{
+	struct cmf_resolve_args args = resolve_args(unique_job_service(), guest_address());
+	int conn;
+
+	args.flags = CMF_CONN_STEPWISE;
+	args.timeout_ms = 2000;
+	set_control("delay_ms", 13000);
+	conn = cmf_resolve(&args, O_NONBLOCK);
+	expect_event(conn, CMF_EVENT_ADDRESS_RESOLVED);
+	expect_event(conn, CMF_EVENT_RESOLVED);
+}
+
+/* What happens after half a minute and after a whole one is one case, to wait side by side. */
 TEST_TIMEOUT(only_a_caller_who_named_no_time_gives_up_after_a_minute, 200)
 {
 	struct cmf_resolve_args args = resolve_args(unique_job_service(), guest_address());

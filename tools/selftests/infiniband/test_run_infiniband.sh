@@ -62,7 +62,7 @@ test_bound_server_is_not_reached_through_another_adapter() {
 	assert rping_client b "$VM_ADDR" "$PORT"
 }
 
-# librdmacm then brings a path of its own, and the kernel's queries go to ibacm first.
+# librdmacm then brings a path of its own, and the kernel asks ibacm first, as client 0.
 test_a_job_works_beside_ibacm() {
 	modprobe ib_umad
 	printf '%s\n' 'server_mode loop' 'log_level 2' 'log_file stdout' "lock_file $PWD/lock" >options
@@ -75,6 +75,7 @@ test_a_job_works_beside_ibacm() {
 	assert cmfilter run --job 1 -- rping -c -a "$VM_ADDR" -p "$PORT" -C 2 -V
 	assert_match "$(cmfilter list --job 1)" " taken=1"
 	assert has_line ibacm.log "acm_resolve_response: client [1-9].*status 0x0"
+	assert has_line ibacm.log "acm_resolve_response: client 0,"
 	stop ibacm KILL
 	rm /run/ibacm-tcp.port
 }

@@ -185,9 +185,16 @@ test_the_program_is_the_process_that_was_started() {
 	assert has_line rank.log "No child processes"
 }
 
-test_a_containers_first_process_has_no_child_either() {
-	assert_status 1 unshare --pid --fork cmfilter run --job 1 -- \
-		python3 -Sc 'import os; os.waitpid(-1, os.WNOHANG)'
+test_a_process_that_adopts_orphans_has_no_child_either() {
+	local rank=(cmfilter run --job 1 -- python3 -Sc 'import os; os.waitpid(-1, os.WNOHANG)')
+	local as_subreaper='import ctypes, os, sys
+PR_SET_CHILD_SUBREAPER = 36
+ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1)
+os.execvp(sys.argv[1], sys.argv[1:])'
+
+	assert_status 1 unshare --pid --fork "${rank[@]}"
+	assert_contains "$stderr" "No child processes"
+	assert_status 1 python3 -Sc "$as_subreaper" "${rank[@]}"
 	assert_contains "$stderr" "No child processes"
 }
 
