@@ -16,8 +16,8 @@ from pathlib import Path
 from plan import (FEW_FILTERS, IN_FLIGHT, LISTENER_COUNTS, MANY_FILTERS, MASK_COUNTS, MOST_PORTS,
                   MPI_RANKS, PATH_RANKS, PATH_WAYS, QUERY_MICROSECONDS, SHARERS, STORM_SIZE,
                   WAYS, WIRE_UPS)
-from programs import (MATCHES, PORT, Command, Figures, Load, command, floor_loaded, in_job, run,
-                      serving)
+from programs import (MATCHES, PORT, BenchError, Command, Figures, Load, command, floor_loaded,
+                      in_job, run, serving)
 from sampling import copy_symbols, sample
 
 CONNECTIONS = 960
@@ -152,7 +152,7 @@ def ibacm_running() -> Iterator[None]:
             daemon = stack.enter_context(subprocess.Popen(
                 [*host, "ibacm", "-P", "-O", f"{files}/options", "-A", f"{files}/addresses"]))
             stack.callback(daemon.kill)
-            # It does not tell when it is ready. The count of queries would show if it were not.
+            # It does not tell when it is ready, so the caller checks that it was used.
             time.sleep(10)
             stack.callback(IBACM.rename(socket).unlink)
         (SUBNET / "watch_all").write_text("1")
@@ -161,15 +161,25 @@ def ibacm_running() -> Iterator[None]:
 
 
 def paths(bench: Bench) -> None:
-    def once(way: str, ranks: int) -> Figures:
+    def measure(way: str, ranks: int) -> Figures:
         (SUBNET / "path_queries").write_text("0")
         before = messages_resent()
-        with ibacm_running() if way == "ibacm" else contextlib.nullcontext():
-            figures = run(wire_up_command(bench, way, "all", ranks, far_address=FAR_ADDRESS))
+        figures = run(wire_up_command(bench, way, "all", ranks, far_address=FAR_ADDRESS))
         figures["resent"] = messages_resent() - before
         figures["queries"] = int((SUBNET / "path_queries").read_text())
         # Lets repeated queries and the disconnects drain. The clock skips idle time.
         time.sleep(30)
+        return figures
+
+    def once(way: str, ranks: int) -> Figures:
+        if not way.startswith("ibacm"):
+            return measure(way, ranks)
+        with ibacm_running():
+            if way == "ibacm-warm":
+                measure(way, PATH_RANKS[0])
+            figures = measure(way, ranks)
+        if figures["queries"] >= ranks:
+            raise BenchError("the ranks did not get their paths from ibacm")
         return figures
 
     subprocess.run(["subnet", "host", "far", f"{FAR_ADDRESS}/24"], check=True)

@@ -21,7 +21,7 @@ MPI_RANKS = 16
 PATH_RANKS = (8, 16, 32, 64, 128)
 QUERY_MICROSECONDS = 1000
 WAYS = ("rdma_cm", "ours", "run")
-PATH_WAYS = (*WAYS, "ibacm")
+PATH_WAYS = (*WAYS, "ibacm", "ibacm-warm")
 STORM_SIZE = 4096
 # ib_core's least, default and most
 RECEIVE_QUEUE_SIZES = (64, 512, 8192)

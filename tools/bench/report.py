@@ -158,7 +158,7 @@ def storm_table(samples: Samples, unit: str) -> list[Row]:
 
 
 def path_table(samples: Samples, unit: str) -> list[Row]:
-    titles = {"run": "run --job", "ibacm": "rdma_cm with ibacm"}
+    titles = {"run": "run --job", "ibacm": "ibacm, first job", "ibacm-warm": "ibacm, later job"}
     rows = [["Way", "Ranks", "Path queries", "Seconds", "Ratio", "CM messages resent"]]
     for way in PATH_WAYS:
         for ranks in PATH_RANKS:
