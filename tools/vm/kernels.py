@@ -40,7 +40,7 @@ def new_log_directory(prefix: str) -> Path:
 def make(*arguments: str) -> None:
     """Build quietly, with the variables but not the job server of a calling make."""
     variables = os.environ.get("MAKEFLAGS", "").partition("-- ")[2]
-    jobs = f"-j{os.cpu_count()}"
+    jobs = f"-j{len(os.sched_getaffinity(0))}"
     subprocess.run(
         ["make", "-s", jobs, "-C", str(SOURCE), f"O={BUILD}", "KBUILD_QUIET=-s", *arguments],
         env=os.environ | {"MAKEFLAGS": f"-- {variables}"}, stdout=2, check=True)
