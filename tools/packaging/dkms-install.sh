@@ -9,7 +9,7 @@ failed=0
 for headers in /lib/modules/*/build/Makefile; do
 	[ -e "$headers" ] || continue
 	dkms install "$1" -k "$(basename "${headers%/build/Makefile}")" || case $? in
-	9 | 77) ;; # Excluded by dkms.conf: 9 before DKMS 3.0.11, and 77 since.
+	9 | 77) ;; # Excluded by dkms.conf, in the words of older and of newer DKMS.
 	*) failed=1 ;;
 	esac
 done

@@ -45,8 +45,10 @@ install-module: module
 		"$(BUILD)/module/$$release/drivers/infiniband/cm_filter/ib_cm_filter.ko" && \
 	$(call unless_staged,depmod "$$release")
 
+# DKMS would leave a module of the same version from "make install" in use, and report success.
 ## install-dkms: instead, have DKMS build the module for each kernel, now and later
 install-dkms: uninstall-dkms
+	$(Q)$(if $(DESTDIR),,$(MAKE) uninstall-module)
 	$(Q)set -e; for file in Kbuild $$(find drivers include -name tests -prune -o \
 		\( -name Kbuild -o -name probe.sh -o -name '*.[ch]' \) -print); do \
 		install -D -m 644 $$file '$(DESTDIR)$(DKMS_DIR)'/$$file; \
