@@ -105,5 +105,7 @@ check_manual() {
 install_main() {
 	keep_only_rdma_modules
 	hide_the_build_tree
+	# Installed headers would bring this tool. Its type information is optional.
+	ln -sf /bin/true /usr/local/bin/pahole
 	tap_main
 }
