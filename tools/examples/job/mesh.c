@@ -18,6 +18,9 @@
 /* Unsent bytes arrive as zeroes. Without a tag, an empty request would be for rank 0. */
 #define HELLO_TAG 0x4a4f4231 /* "JOB1" */
 
+/* Each unanswered request holds an address handle of the device, and rxe has 32,767. */
+#define DIALS_AT_ONCE 16
+
 /* The private data of both request and reply. Filters cover all before @from. */
 struct hello {
 	__be32 tag;
@@ -106,6 +109,17 @@ static void dial(struct mesh *mesh, struct link *link)
 	watch(job, link->conn, SOURCE_LINK, link - mesh->links);
 }
 
+/* The links to lower ranks come first. */
+static void dial_next(struct mesh *mesh)
+{
+	struct link *link = &mesh->links[mesh->next_to_dial];
+
+	if (mesh->next_to_dial == mesh->link_count || !we_dial(mesh, link))
+		return;
+	mesh->next_to_dial++;
+	dial(mesh, link);
+}
+
 /* A step fails in these ways if the peer has just gone. An event follows to say so. */
 static void check_step(const struct mesh *mesh, int error, const char *action)
 {
@@ -136,6 +150,8 @@ static void link_established(struct mesh *mesh, struct link *link)
 	else if (mesh->job->verbose)
 		say(mesh->job, "linked to rank %u, process %u", link->peer, link->peer_pid);
 	transport_flush(&mesh->transport, link);
+	if (we_dial(mesh, link))
+		dial_next(mesh);
 }
 
 static void close_link(struct mesh *mesh, struct link *link, enum link_state next)
@@ -260,10 +276,8 @@ void mesh_plan(struct mesh *mesh, const struct job *job)
 void mesh_start(struct mesh *mesh)
 {
 	listen_for_rank(mesh);
-	for (unsigned int i = 0; i < mesh->link_count; i++) {
-		if (we_dial(mesh, &mesh->links[i]))
-			dial(mesh, &mesh->links[i]);
-	}
+	for (unsigned int i = 0; i < DIALS_AT_ONCE; i++)
+		dial_next(mesh);
 }
 
 static int compare_peer(const void *key, const void *element)

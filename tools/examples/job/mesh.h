@@ -11,6 +11,7 @@ struct mesh {
 	int listener;
 	struct link *links;	/* sorted by peer */
 	unsigned int link_count;
+	unsigned int next_to_dial;
 	struct transport transport;
 };
 
