@@ -29,7 +29,7 @@ DATA_PATHS|rdma/ib_cm.h|struct ib_cm_req_param *r = p; p = &r->primary_path_inbo
 ECE|rdma/ib_cm.h|struct ib_cm_req_param *r = p; p = &r->ece
 INT_PATH_COUNT|rdma/ib_sa.h|void (*f)(int, struct sa_path_rec *, int, void *) = p; ib_sa_path_rec_get(p, p, 0, p, 0, 0, 0, f, p, p)
 KMEM_CACHE_CHARGE|linux/slab.h|p = kmem_cache_charge
-KUNIT_VISIBILITY|kunit/visibility.h|
+KUNIT_VISIBILITY|kunit/visibility.h|(void)p
 PARAM_SET_UINT_MINMAX|linux/module.h|p = param_set_uint_minmax
 RB_ADD|linux/rbtree.h|p = rb_add
 UNSIGNED_PATH_COUNT|rdma/ib_sa.h|void (*f)(int, struct sa_path_rec *, unsigned int, void *) = p; ib_sa_path_rec_get(p, p, 0, p, 0, 0, 0, f, p, p)
