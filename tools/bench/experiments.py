@@ -22,6 +22,7 @@ from sampling import copy_symbols, sample
 
 CONNECTIONS = 960
 FAR_ADDRESS = "192.0.2.2"
+ON_NEAR_HOST: Command = []
 ON_FAR_HOST = ["ip", "netns", "exec", "far"]
 SUBNET = Path("/sys/kernel/debug/ib_subnet")
 IBACM = Path("/run/ibacm-unix.sock")
@@ -136,7 +137,7 @@ def mpi(bench: Bench) -> None:
 
 def messages_resent() -> int:
     counters = ["sh", "-c", "cat /sys/class/infiniband/*/ports/1/cm_tx_retries/re[qp]"]
-    return sum(int(count) for host in (ON_FAR_HOST, [])
+    return sum(int(count) for host in (ON_FAR_HOST, ON_NEAR_HOST)
                for count in subprocess.check_output([*host, *counters]).split())
 
 
@@ -145,7 +146,7 @@ def ibacm_running() -> Iterator[None]:
     """One on each host, knowing no path yet. The hosts share their files, so the sockets move."""
     subprocess.run(["modprobe", "ib_umad"], check=True)
     with contextlib.ExitStack() as stack:
-        for host, socket in ((ON_FAR_HOST, FAR_IBACM), ([], IBACM)):
+        for host, socket in ((ON_FAR_HOST, FAR_IBACM), (ON_NEAR_HOST, IBACM)):
             files = Path(stack.enter_context(tempfile.TemporaryDirectory()))
             (files / "options").write_text(
                 f"server_mode unix\nlog_file {files}/log\nlock_file {files}/lock\n")

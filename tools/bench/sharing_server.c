@@ -8,6 +8,7 @@
 #include <limits.h>
 #include <semaphore.h>
 #include <signal.h>
+#include <stdatomic.h>
 #include <sys/mman.h>
 #include <sys/param.h>
 #include <sys/prctl.h>
@@ -20,7 +21,7 @@ enum { LISTENER, CONNECTION };
 static struct {
 	/* Posted by each worker when it listens, and once more after the last connection */
 	sem_t news;
-	_Atomic unsigned int ended;
+	atomic_uint ended;
 	unsigned int taken[];
 } *shared;
 

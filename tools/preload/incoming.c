@@ -131,7 +131,8 @@ static unsigned int unwrap(struct cmf_request *request, const struct listener *l
 	    (listener->one_family && route->local.family != bound->family))
 		return CMF_REASON_NO_LISTENER;
 	if (route->peer.family != route->local.family ||
-	    !is_plausible(&route->local, &actual.local) || !is_plausible(&route->peer, &actual.peer))
+	    !is_plausible(&route->local, &actual.local) ||
+	    !is_plausible(&route->peer, &actual.peer))
 		return CMF_REASON_CONSUMER;
 	return 0;
 }

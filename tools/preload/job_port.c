@@ -24,7 +24,7 @@ static struct job_port *newest_source_port;
 static void *source_leases;
 
 /* A conflict is the program's to report. Anything else it could not explain. */
-static int join(struct cmf_listen_args *args)
+static int enrol(struct cmf_listen_args *args)
 {
 	static int last_error;
 	int fd;
@@ -85,7 +85,7 @@ static int claim(const struct cmf_address *address, bool one_family, bool reuse)
 		.filter = job_filter(JOB_BOUND, address, one_family),
 		.backlog = 1,
 	};
-	int fd = join(&args);
+	int fd = enrol(&args);
 
 	if (fd >= 0)
 		return reuse ? unless_crowded(fd, JOB_LISTENING, address, one_family, 0) : fd;
@@ -200,7 +200,7 @@ int lease_listen(const struct lease *lease, const struct cmf_address *address, b
 		wanted = (struct cmf_address){ .family = address->family, .port = address->port };
 	args.filter = job_filter(JOB_LISTENING, &wanted, one_family);
 	cmf_place_add_address(&args.place, &wanted);
-	fd = join(&args);
+	fd = enrol(&args);
 	if (fd < 0)
 		return listen_error(fd);
 	return lease->port->shared ? unless_crowded(fd, JOB_BOUND, &wanted, one_family, 1) : fd;

@@ -221,13 +221,15 @@ static int on_progress(struct outgoing *out, int epoll_fd, const struct cmf_even
 	if (out->step == STEP_RESOLVING_ADDRESS)
 		return on_address(out, epoll_fd, -(int)next->error, event);
 
-	if (next->type == CMF_EVENT_ADDRESS_RESOLVED)
+	if (next->type == CMF_EVENT_ADDRESS_RESOLVED) {
 		out->conn.ends.path.flags = 0;
-	else if (out->step == STEP_RESOLVING_ROUTE)
+		return -EAGAIN;
+	}
+	if (out->step == STEP_RESOLVING_ROUTE)
 		return on_route(out, epoll_fd, -(int)next->error, event);
-	else
-		/* A thread that was woken before the id was muted has read on. */
-		out->stale = true;
+
+	/* A thread that was woken before the id was muted has read on. */
+	out->stale = true;
 	return -EAGAIN;
 }
 

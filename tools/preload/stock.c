@@ -186,11 +186,12 @@ static int stock_listen(struct id *id, struct command *command)
 {
 	struct stock *stock = to_stock(id);
 	int device = id->channel->device;
+	struct cmf_address any = { .family = AF_INET };
 	int ret;
 
 	/* This bind fails if the id has had one. */
 	if (stock->filterable && settings_pinned() && !stock->bound &&
-	    !ucma_bind(device, id->handle, &(struct cmf_address){ .family = AF_INET }))
+	    !ucma_bind(device, id->handle, &any))
 		stock->bound = settings_pinned();
 	if (!stock->bound)
 		return listen_unfiltered(stock, command);

@@ -40,7 +40,7 @@
 #define ITER_DEST READ
 
 struct vib_guard {
-	spinlock_t *lock;
+	spinlock_t *lock; /* held until the block ends */
 	unsigned long flags;
 };
 
@@ -58,7 +58,8 @@ static inline void vib_guard_leave(struct vib_guard *guard)
 }
 
 /* Only for spinlock_irqsave, and once in a block. */
-#define guard(kind) struct vib_guard held __attribute__((cleanup(vib_guard_leave))) = vib_guard_enter
+#define guard(kind) \
+	struct vib_guard held __attribute__((cleanup(vib_guard_leave))) = vib_guard_enter
 #define scoped_guard(kind, lock) for (guard(kind)(lock), *done = NULL; !done; done = &held)
 #endif
 

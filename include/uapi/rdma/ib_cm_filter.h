@@ -385,7 +385,7 @@ struct cmf_request {
  * @retry_ms: with CMF_CONN_RETRY: a reject that comes this long after CMF_IOC_CONNECT is
  *            final, and has no error; 0 for no such limit
  * @ack_timeout: on RoCE, the peer's queue pair waits 4.096 us * 2^this for an
- *               acknowledgement, up to 31; 0 for rdma_cm's default
+ *               acknowledgment, up to 31; 0 for rdma_cm's default
  * @reserved2: 0
  *
  * Starts an outgoing connection. On CMF_EVENT_RESOLVED, make a queue pair on the

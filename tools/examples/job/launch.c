@@ -32,7 +32,8 @@ void job_identify(struct job *job, const char *name)
 		errx(EXIT_FAILURE, "no launcher found: use mpirun or srun, or set %s",
 		     "PMI_RANK, PMI_SIZE and PMI_JOBID");
 	if (launch.rank >= launch.size || launch.size > JOB_MAX_SIZE)
-		errx(EXIT_FAILURE, "the launcher's rank must be below its size, and that at most %u",
+		errx(EXIT_FAILURE,
+		     "the launcher's rank must be below its size, and that at most %u",
 		     JOB_MAX_SIZE);
 
 	job->number = launch.job;

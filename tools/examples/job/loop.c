@@ -17,7 +17,7 @@ void watch(const struct job *job, int fd, enum source_kind kind, uint32_t link)
 	struct epoll_event event = { .events = EPOLLIN, .data.u64 = (uint64_t)link << 32 | kind };
 
 	if (epoll_ctl(job->epoll, EPOLL_CTL_ADD, fd, &event))
-		check(job, errno, "watch a descriptor");
+		check(job, errno, "add a descriptor to the epoll set");
 }
 
 /* Closing is not enough while a child that is about to exec has a copy. */
@@ -35,6 +35,7 @@ int wait_for_sources(const struct job *job, struct source ready[MAX_READY])
 	if (count < 0 && errno != EINTR)
 		check(job, errno, "wait for events");
 	for (int i = 0; i < count; i++)
-		ready[i] = (struct source){ (uint32_t)events[i].data.u64, events[i].data.u64 >> 32 };
+		ready[i] = (struct source){ (uint32_t)events[i].data.u64,
+					    events[i].data.u64 >> 32 };
 	return count;
 }

@@ -56,7 +56,7 @@ test_dkms_goes_on_past_an_excluded_kernel_and_a_failed_one() {
 	local release
 
 	for release in 0 9 77; do
-		install -D /dev/null modules/$release/build/Makefile
+		install -D /dev/null "modules/$release/build/Makefile"
 	done
 	sed "s|/lib/modules|$PWD/modules|" "$CMF_SRC/tools/packaging/dkms-install.sh" >install.sh
 	# shellcheck disable=SC2016 # a script, whose status is the kernel's name

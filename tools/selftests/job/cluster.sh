@@ -60,7 +60,7 @@ on_cluster() {
 		note "$CMF_RANKS ranks on $NODES guests in $((SECONDS - began)) s; $(xargs <memory);" \
 			"$(jq -c '.cache' listing)"
 	fi
-	barrier done
+	barrier ended
 }
 
 test_mpich() {
@@ -72,7 +72,7 @@ test_an_unused_job_says_so_once() {
 	if ((VM_INDEX == 0)); then
 		fails 0 "made no connection" "${SRUN[@]}" cmfilter run --job auto -- true
 	fi
-	barrier done
+	barrier ended
 }
 
 # Open MPI's own launcher, in an allocation

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 /* A request wakes one of a queue's sharers, in turn, and is never stranded with it. */
+#include <stdatomic.h>
 #include <signal.h>
 #include <sys/epoll.h>
 #include <sys/mman.h>
@@ -17,7 +18,7 @@ static const long sleeps_in[STYLES] = { SYS_ioctl, SYS_ppoll, SYS_epoll_pwait, S
 
 static struct {
 	pid_t pid;
-	_Atomic int taken;
+	atomic_int taken;
 } *workers;
 
 static uint64_t service;

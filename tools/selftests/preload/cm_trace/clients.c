@@ -103,7 +103,8 @@ SCENARIO(client_misuse)
 	SHOW(rdma_connect(client, parameters(data + 1)));
 	SHOW(rdma_connect(client, parameters(NULL)));
 	SHOW(rdma_disconnect(client));
-	establish((struct pair){ expect(listener->channel, RDMA_CM_EVENT_CONNECT_REQUEST), client });
+	establish((struct pair){ expect(listener->channel, RDMA_CM_EVENT_CONNECT_REQUEST),
+				 client });
 	SHOW(rdma_notify(client, IBV_EVENT_COMM_EST));
 	SHOW(rdma_disconnect(client));
 	expect(listener->channel, RDMA_CM_EVENT_DISCONNECTED);
@@ -145,7 +146,8 @@ SCENARIO(bind_conflicts)
 			REQUIRE(!set_option(ids[i], RDMA_OPTION_ID_AFONLY,
 					    binds[chosen[i]].one_family));
 			printf("%zu ", chosen[i]);
-			SHOW(rdma_bind_addr(ids[i], address_of(binds[chosen[i]].address, port + 1)));
+			SHOW(rdma_bind_addr(ids[i],
+					    address_of(binds[chosen[i]].address, port + 1)));
 		}
 		REQUIRE(!rdma_destroy_id(ids[0]) && !rdma_destroy_id(ids[1]));
 	}
