@@ -103,8 +103,9 @@ SCENARIO(client_misuse)
 	SHOW(rdma_connect(client, parameters(data + 1)));
 	SHOW(rdma_connect(client, parameters(NULL)));
 	SHOW(rdma_disconnect(client));
-	establish((struct pair){ expect(listener->channel, RDMA_CM_EVENT_CONNECT_REQUEST),
-				 client });
+	establish((struct pair){
+		expect(listener->channel, RDMA_CM_EVENT_CONNECT_REQUEST), client
+	});
 	SHOW(rdma_notify(client, IBV_EVENT_COMM_EST));
 	SHOW(rdma_disconnect(client));
 	expect(listener->channel, RDMA_CM_EVENT_DISCONNECTED);
