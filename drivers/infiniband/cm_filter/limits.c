@@ -153,15 +153,13 @@ void cmf_quota_hold(struct cmf_quota *quota)
 
 void cmf_quota_put(struct cmf_quota *quota)
 {
-	if (refcount_dec_not_one(&quota->refs))
+	if (!refcount_dec_and_lock(&quota->refs, &quotas_lock))
 		return;
-
-	spin_lock(&quotas_lock);
-	if (refcount_dec_and_test(&quota->refs)) {
-		hash_del_rcu(&quota->node);
-		kfree_rcu(quota, rcu);
-	}
+	/* sparse does not see that the lock was taken. */
+	__acquire(&quotas_lock);
+	hash_del_rcu(&quota->node);
 	spin_unlock(&quotas_lock);
+	kfree_rcu(quota, rcu);
 }
 
 unsigned int cmf_quota_used(const struct cmf_quota *quota, enum cmf_resource resource)
