@@ -5,12 +5,12 @@
 # Distributions and vendors backport freely, so a version number says nothing.
 set -eu
 
-# Print "HEADER...|STATEMENTS" as a C file.
+# program HEADERS STATEMENTS: print them as a C file
 program() {
-	for header in ${1%%|*}; do
+	for header in $1; do
 		echo "#include <$header>"
 	done
-	echo "void probe(void *p); void probe(void *p) { ${1#*|}; }"
+	echo "void probe(void *p); void probe(void *p) { $2; }"
 }
 
 # A mismatched pointer is an answer. Other warnings do not count.
@@ -18,8 +18,8 @@ compile() {
 	"$@" -Wno-error -Werror=incompatible-pointer-types -fsyntax-only -x c -
 }
 
-while IFS='|' read -r name probe; do
-	if program "$probe" | compile "$@" 2>/dev/null; then
+while IFS='|' read -r name headers statements; do
+	if program "$headers" "$statements" | compile "$@" 2>/dev/null; then
 		echo "#define CMF_HAVE_$name"
 	fi
 done <<'END'
@@ -29,7 +29,7 @@ DATA_PATHS|rdma/ib_cm.h|struct ib_cm_req_param *r = p; p = &r->primary_path_inbo
 ECE|rdma/ib_cm.h|struct ib_cm_req_param *r = p; p = &r->ece
 INT_PATH_COUNT|rdma/ib_sa.h|void (*f)(int, struct sa_path_rec *, int, void *) = p; ib_sa_path_rec_get(p, p, 0, p, 0, 0, 0, f, p, p)
 KMEM_CACHE_CHARGE|linux/slab.h|p = kmem_cache_charge
-KUNIT_VISIBILITY|kunit/visibility.h|(void)p
+KUNIT_VISIBILITY|kunit/visibility.h|
 PARAM_SET_UINT_MINMAX|linux/module.h|p = param_set_uint_minmax
 RB_ADD|linux/rbtree.h|p = rb_add
 UNSIGNED_PATH_COUNT|rdma/ib_sa.h|void (*f)(int, struct sa_path_rec *, unsigned int, void *) = p; ib_sa_path_rec_get(p, p, 0, p, 0, 0, 0, f, p, p)
@@ -38,7 +38,8 @@ END
 
 # What compat.h cannot stand in for. It comes last and has all the RDMA headers above, since
 # Kbuild probes again when a file changes that the last compiler read.
-NEEDED='linux/module.h linux/uaccess.h rdma/ib_cache.h rdma/ib_cm.h rdma/rdma_netlink.h|
+NEEDED_HEADERS='linux/module.h linux/uaccess.h rdma/ib_cache.h rdma/ib_cm.h rdma/rdma_netlink.h'
+NEEDED='
 	struct ib_client *c = p;
 
 	_Static_assert(IS_ENABLED(CONFIG_INFINIBAND_ADDR_TRANS), "no CONFIG_INFINIBAND_ADDR_TRANS");
@@ -50,7 +51,7 @@ NEEDED='linux/module.h linux/uaccess.h rdma/ib_cache.h rdma/ib_cm.h rdma/rdma_ne
 	p = stream_open;
 	p = xa_alloc_cyclic'
 
-if ! messages=$(program "$NEEDED" | compile "$@" 2>&1); then
+if ! messages=$(program "$NEEDED_HEADERS" "$NEEDED" | compile "$@" 2>&1); then
 	echo "ib_cm_filter cannot work with this kernel. It needs the RDMA stack of Linux 5.10," \
 		"or a backport of it. The compiler says:" >&2
 	echo "$messages" | grep -m 1 error >&2 || echo "$messages" >&2
