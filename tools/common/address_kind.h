@@ -24,10 +24,12 @@ static inline bool is_loopback(const struct cmf_address *address)
 /* Linux lets a host have an address in 240/4, but for the broadcast one. */
 static inline bool is_multicast(const struct cmf_address *address)
 {
-	if (address->family == AF_INET)
-		return (address->bytes[0] & 0xf0) == 0xe0 ||
-		       !memcmp(address->bytes, "\xff\xff\xff\xff", sizeof(struct in_addr));
-	return address->bytes[0] == 0xff;
+	in_addr_t ipv4;
+
+	if (address->family != AF_INET)
+		return address->bytes[0] == 0xff;
+	memcpy(&ipv4, address->bytes, sizeof(ipv4));
+	return IN_MULTICAST(ntohl(ipv4)) || ipv4 == htonl(INADDR_BROADCAST);
 }
 
 static inline bool is_link_local(const struct cmf_address *address)
