@@ -13,7 +13,7 @@ test_without_the_module() {
 	assert_status 0 cmfilter
 	assert_contains "$stdout" "No services"
 	assert_status 0 cmfilter --json
-	assert_eq "$stdout" '{"services":[]}'
+	assert_json "$stdout" '.[0].services == []'
 
 	mount -t tmpfs none /dev/infiniband
 	run cmfilter

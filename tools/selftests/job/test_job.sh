@@ -121,7 +121,7 @@ test_bad_input() {
 	assert_status 2 "$JOB" --timeout soon
 
 	export PMI_RANK=2 PMI_SIZE=2
-	assert_status 1 "$JOB"
+	assert_status 1 "$JOB" --job 710
 	assert_contains "$stderr" "rank must be below its size"
 	PMI_SIZE=3
 	assert_status 1 "$JOB"
