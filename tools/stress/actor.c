@@ -202,12 +202,23 @@ static void *run_thread(void *number)
 	return NULL;
 }
 
-/* The others must have stopped taking before the module's count is read. */
+/*
+ * The others must have stopped taking before the module's count is read. It is asked on a
+ * descriptor that we have, since an injected fault may hit an open().
+ */
 static void count_module_takes(void)
 {
 	wait_until(ledger->actors_running == 1);
-	for (unsigned int service = 0; service < STEADY_SERVICES; service++)
-		ledger->module_takes += service_info(ledger->services[service]).taken;
+	for (unsigned int service = 0; service < STEADY_SERVICES; service++) {
+		struct cmf_service_info info;
+		struct cmf_list_args args = list_args(0, &info, sizeof(info), 1);
+
+		args.cursor = ledger->services[service];
+		require(!try_ioctl(table[0].endpoint.fd, CMF_IOC_LIST_SERVICES, &args) &&
+			args.count && info.service_id == ledger->services[service], NULL,
+			"a steady service is not listed");
+		ledger->module_takes += info.taken;
+	}
 }
 
 void run_actor(unsigned int life)
