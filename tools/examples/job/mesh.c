@@ -18,8 +18,8 @@
 /* Unsent bytes arrive as zeroes. Without a tag, an empty request would be for rank 0. */
 #define HELLO_TAG 0x4a4f4231 /* "JOB1" */
 
-/* Each unanswered request holds an address handle of the device, and rxe has 32,767. */
-#define DIALS_AT_ONCE 16
+/* Each unanswered message holds an address handle, and its repeats add to the host's load. */
+#define DIALS_AT_ONCE 4
 
 /* The private data of both request and reply. Filters cover all before @from. */
 struct hello {
@@ -181,8 +181,12 @@ static void link_ended(struct mesh *mesh, struct link *link, const struct cmf_ev
 	if (!we_dial(mesh, link))
 		return;
 
-	/* A stale connection is one that a dead process left. Our request has cleared it. */
-	if (event->type == CMF_EVENT_DISCONNECTED || event->reason == CMF_REASON_STALE)
+	/*
+	 * A stale connection is one that a dead process left. Our request has cleared it.
+	 * A host can be too busy to answer in ib_cm's time, and the job has its own deadline.
+	 */
+	if (event->type == CMF_EVENT_DISCONNECTED || event->reason == CMF_REASON_STALE ||
+	    event->error == ETIMEDOUT)
 		dial(mesh, link);
 	else if (event->error)
 		fail(job, "cannot reach rank %u: %s", link->peer, strerror(event->error));
