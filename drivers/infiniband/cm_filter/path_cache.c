@@ -13,6 +13,8 @@ struct cached_path {
 	/* Holds a reference while it is out. */
 	struct cmf_path_query query;
 	bool asked;
+	bool cancelled;
+	unsigned int timeout_ms;
 	/* -EINPROGRESS until the answer. Neither this nor @paths changes after that. */
 	int error;
 	struct cmf_paths paths;
@@ -110,12 +112,13 @@ static struct cached_path *find_or_make(const struct cmf_cache_key *key,
 	return other ?: cached;
 }
 
-static void send_query(struct cached_path *cached, struct ib_device *ib, unsigned long timeout_ms)
+static void send_query(struct cached_path *cached, struct ib_device *ib, unsigned int timeout_ms)
 {
 	int ret = cmf_path_query_start(&cached->query, ib, &cached->question.route,
 				       cached->entry.key.tos, timeout_ms);
 
 	cached->asked = true;
+	cached->timeout_ms = timeout_ms;
 	if (ret) {
 		cached->error = ret;
 		cmf_cache_drop(&cached->entry);
@@ -138,11 +141,12 @@ static void send_query(struct cached_path *cached, struct ib_device *ib, unsigne
  */
 int cmf_path_ask(struct cmf_path_waiter *waiter, const struct cmf_cache_key *key,
 		 const struct cmf_path_question *question, struct ib_device *ib,
-		 unsigned long timeout_ms, struct cmf_paths *paths)
+		 unsigned int timeout_ms, struct cmf_paths *paths)
 {
 	struct cached_path *cached;
 	int ret;
 
+again:
 	cached = find_or_make(key, question, waiter);
 	if (waiter->entry)
 		cmf_cache_put(waiter->entry);
@@ -152,9 +156,15 @@ int cmf_path_ask(struct cmf_path_waiter *waiter, const struct cmf_cache_key *key
 		return -ENOMEM;
 
 	mutex_lock(&cached->lock);
+	/* Its last waiter left after we had found it. */
+	if (cached->cancelled) {
+		mutex_unlock(&cached->lock);
+		goto again;
+	}
 	waiter->shared = cached->asked && !has_failed(cached);
 	if (!cached->asked)
 		send_query(cached, ib, timeout_ms);
+	waiter->query_ms = cached->timeout_ms;
 
 	ret = cached->error;
 	INIT_LIST_HEAD(&waiter->node);
@@ -181,6 +191,7 @@ bool cmf_path_withdraw(struct cmf_path_waiter *waiter)
 	waiting = !list_empty(&waiter->node);
 	list_del_init(&waiter->node);
 	if (cached->error == -EINPROGRESS && list_empty(&cached->waiters)) {
+		cached->cancelled = true;
 		cmf_cache_drop(&cached->entry);
 		cmf_path_query_cancel(&cached->query);
 	}

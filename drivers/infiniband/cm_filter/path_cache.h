@@ -28,11 +28,13 @@ struct cmf_path_waiter {
 	bool checking;
 	/* The latest asking got a path from another's query, or waits for one. */
 	bool shared;
+	/* The timeout of that query, whoever sent it. */
+	unsigned int query_ms;
 };
 
 int cmf_path_ask(struct cmf_path_waiter *waiter, const struct cmf_cache_key *key,
 		 const struct cmf_path_question *question, struct ib_device *ib,
-		 unsigned long timeout_ms, struct cmf_paths *paths);
+		 unsigned int timeout_ms, struct cmf_paths *paths);
 bool cmf_path_withdraw(struct cmf_path_waiter *waiter);
 
 #endif /* CMF_PATH_CACHE_H */

@@ -26,7 +26,8 @@ static int ask(struct cmf_path_search *search, struct cmf_paths *paths)
 	if (search->waiting)
 		return -EINPROGRESS;
 
-	search->waiter.checking = conn->state != CMF_CONN_RESOLVING;
+	/* A misdelivered request is checked again before each repeat. */
+	search->waiter.checking = conn->state != CMF_CONN_RESOLVING && !search->misdelivered;
 	search->question.port_changes = cmf_port_changes(conn->device,
 							 search->question.route.port_num);
 	ret = cmf_path_ask(&search->waiter, &search->key, &search->question, conn->device->ib,
@@ -67,7 +68,7 @@ static void on_first_answer(struct cmf_path_search *search, int error,
 
 	/* ib_sa would drop every answer of an administrator that is slower than the timeout. */
 	if (error == -ETIMEDOUT && search->query_ms)
-		search->query_ms = 2 * clamp(search->query_ms, MIN_QUERY_MS, MAX_QUERY_MS);
+		search->query_ms = max(search->query_ms, 2 * search->waiter.query_ms);
 
 	if (!error) {
 		take_paths(search, paths);

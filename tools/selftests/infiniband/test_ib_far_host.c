@@ -113,6 +113,37 @@ TEST_FULL(a_retry_survives_a_lid_that_has_become_another_hosts, 2, 120)
 		find_far_host_again(_i);
 }
 
+static void misdeliver_a_crowd(void)
+{
+	enum { CROWD = 16, REPEATS = 9 };
+	struct cmf_resolve_args args = resolve_args(unique_job_service(), FAR_ADDRESS);
+	int listener = listen_on_host("/run/netns/far", args.service_id);
+	int conns[CROWD];
+
+	listen_to_all(args.service_id);
+	run_shell("subnet plug vib1 ib1");
+	args.flags = CMF_CONN_RETRY;
+	for (int i = 0; i < CROWD; i++)
+		conns[i] = resolve_with(args);
+	set_control("far/1/lid", NEW_FAR_LID);
+	set_control("vib1/1/lid", FAR_LID);
+	set_control("refuse", UNTIL_FURTHER_NOTICE);
+	set_control("path_queries", 0);
+	for (int i = 0; i < CROWD; i++)
+		send_request(conns[i], NULL, 0);
+
+	wait_for_refused(args.service_id, CMF_CAUSE_WRONG_GID, CROWD * REPEATS);
+	ck_assert_uint_le(get_control("path_queries"), CROWD * REPEATS / 6);
+	set_control("refuse", 0);
+	take(listener);
+}
+
+TEST(a_misdelivered_crowd_spares_a_busy_administrator)
+{
+	in_child()
+		misdeliver_a_crowd();
+}
+
 enum staleness { SILENT, ANOTHER_HOSTS, GIVEN_UP, STALENESSES };
 
 /* Without CMF_CONN_RETRY, and nobody tells us of the change. rdma_cm would ask, and connect. */
