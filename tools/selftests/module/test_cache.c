@@ -158,7 +158,11 @@ TEST(a_port_goes_down_and_comes_back)
 	wait_readable(cmf_resolve(&args, O_NONBLOCK));
 	ck_assert_uint_eq(cache_info().address_hits, hits);
 	run_shell("ip link set %s up", device.netdev);
-	wait_for_gid(&device, device.address, true);
+	ck_assert(!was_kept(device.address));
+
+	/* rxe never repairs the queue pair that ib_cm lost with the link, for rdma_cm either. */
+	unplug_device(&device);
+	replug_device(&device);
 	assert_connects(device.address);
 }
 
