@@ -154,7 +154,11 @@ def ibacm_running() -> Iterator[None]:
             daemon = stack.enter_context(subprocess.Popen(
                 [*host, "ibacm", "-P", "-O", f"{files}/options", "-A", f"{files}/addresses"]))
             stack.callback(daemon.kill)
-            # It does not tell when it is ready, so the caller checks that it was used.
+            while not IBACM.exists():
+                if daemon.poll() is not None:
+                    raise BenchError("ibacm did not start")
+                time.sleep(1)
+            # It does not tell when it has joined the subnet, so the caller checks that it was used.
             time.sleep(10)
             stack.callback(IBACM.rename(socket).unlink)
         (SUBNET / "watch_all").write_text("1")
