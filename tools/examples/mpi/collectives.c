@@ -3,7 +3,7 @@
  * collectives [COMMAND]
  *
  * A plain MPI program that knows nothing of the module. It checks an all-to-all and an
- * all-reduce. Between the two, with every rank connected, rank 0 runs COMMAND in a shell.
+ * all-reduce. Then, with every rank connected, rank 0 runs COMMAND in a shell.
  */
 #include <err.h>
 #include <mpi.h>
@@ -76,6 +76,8 @@ int main(int argc, char **argv)
 	MPI_Comm_size(MPI_COMM_WORLD, &size);
 
 	check_all_to_all();
+	/* Rank 0 can be done with the all-to-all while others are still connecting. */
+	check_all_reduce();
 	if (!rank && argc > 1 && system(argv[1]))
 		errx(EXIT_FAILURE, "the command failed");
 	sum = check_all_reduce();

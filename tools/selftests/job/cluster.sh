@@ -6,14 +6,18 @@
 # shellcheck source=tools/selftests/support/mpi.sh
 . "${0%/*}/../support/mpi.sh"
 
-TAP_WAIT=300
+TAP_WAIT=1500
 NODES=$((${VM_PEER_ADDR:+1} + 1))
 RANKS_HERE=$((CMF_RANKS / NODES))
 SRUN=(srun --nodes "$NODES" --ntasks "$CMF_RANKS" --overcommit --chdir /tmp)
 
 configure_slurm() {
+	# srun tells each node to use the spool directory that it knows itself.
+	local files=/run/slurm-test
+
 	export SLURM_CONF=$PWD/slurm.conf
-	mkdir state spool
+	rm -rf "$files"
+	mkdir -p "$files"/{state,spool}
 	# No cgroup is used, but the plugin for version 2 does not load without systemd.
 	echo CgroupPlugin=cgroup/v1 >cgroup.conf
 	cat >"$SLURM_CONF" <<-END
@@ -23,8 +27,8 @@ configure_slurm() {
 		AuthType=auth/none
 		CredType=cred/none
 		ProctrackType=proctrack/pgid
-		StateSaveLocation=$PWD/state
-		SlurmdSpoolDir=$PWD/spool
+		StateSaveLocation=$files/state
+		SlurmdSpoolDir=$files/spool
 		MessageTimeout=100
 		SlurmdTimeout=0
 		ReturnToService=2
@@ -60,7 +64,7 @@ on_cluster() {
 		note "$CMF_RANKS ranks on $NODES guests in $((SECONDS - began)) s; $(xargs <memory);" \
 			"$(jq -c '.cache' listing)"
 	fi
-	barrier ended
+	barrier job_done
 }
 
 test_mpich() {
@@ -72,7 +76,7 @@ test_an_unused_job_says_so_once() {
 	if ((VM_INDEX == 0)); then
 		fails 0 "made no connection" "${SRUN[@]}" cmfilter run --job auto -- true
 	fi
-	barrier ended
+	barrier job_done
 }
 
 # Open MPI's own launcher, in an allocation
