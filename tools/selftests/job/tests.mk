@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 
-RANKS ?= 32
+RANKS ?= 64
 ALL_TESTS += test-jobs
 JOB_GUEST = $(RUN_GUEST) --cpus 1 --memory 3G --timeout 3600 --env 'CMF_CASE=$(or $(T),*)'
 
