@@ -10,7 +10,9 @@ export OMPI_MCA_mtl_ofi_provider_include=$FI_PROVIDER
 
 # The rest is only for a small guest. rxe has no completion queue as long as the default.
 export FI_UNIVERSE_SIZE=256 FI_OFI_RXM_BUFFER_SIZE=1024
-export FI_OFI_RXM_MSG_RX_SIZE=16 FI_OFI_RXM_MSG_TX_SIZE=16
+# A credit goes out after half this many messages, and one that arrives in MPI_Finalize()
+# crashes libfabric. The example sends fewer on a connection.
+export FI_OFI_RXM_MSG_RX_SIZE=64 FI_OFI_RXM_MSG_TX_SIZE=16
 export FI_OFI_RXM_RX_SIZE=256 FI_OFI_RXM_TX_SIZE=256
 export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 OMPI_MCA_mpi_yield_when_idle=1
 export OMPI_MCA_rmaps_base_oversubscribe=1 OMPI_MCA_hwloc_base_binding_policy=none
