@@ -14,6 +14,7 @@
 
 /* Look-ups check the age themselves, so this only decides how soon memory comes back. */
 #define SWEEP_INTERVAL HZ
+#define MAX_SILENCE HZ
 
 struct counters {
 	atomic64_t hits[CMF_NR_CACHE_KINDS];
@@ -67,6 +68,7 @@ struct cmf_cache_entry *cmf_cache_alloc(const struct cmf_cache_key *key, size_t 
 	kref_init(&entry->ref);
 	INIT_LIST_HEAD(&entry->age_node);
 	entry->made_at = jiffies;
+	entry->answered_at = entry->made_at;
 	return entry;
 }
 
@@ -88,9 +90,26 @@ void cmf_cache_drop(struct cmf_cache_entry *entry)
 		cmf_cache_put(entry);
 }
 
+/*
+ * For a request that went by @entry and is over. One without an answer proves nothing yet:
+ * where two MPI ranks call each other, one withdraws at once.
+ */
+void cmf_cache_note_request(struct cmf_cache_entry *entry, unsigned long sent_at, bool answered)
+{
+	if (answered) {
+		WRITE_ONCE(entry->answered_at, jiffies);
+		WRITE_ONCE(entry->silent_since, 0);
+	} else if (time_after_eq(sent_at, READ_ONCE(entry->answered_at))) {
+		cmpxchg(&entry->silent_since, 0, sent_at ?: 1);
+	}
+}
+
 static bool has_expired(const struct cmf_cache_entry *entry)
 {
-	return time_after_eq(jiffies, entry->made_at + cmf_cache_time());
+	unsigned long silent_since = READ_ONCE(entry->silent_since);
+
+	return time_after_eq(jiffies, entry->made_at + cmf_cache_time()) ||
+	       (silent_since && time_after_eq(jiffies, silent_since + MAX_SILENCE));
 }
 
 /* Returns a reference, or NULL. */

@@ -92,6 +92,7 @@ static int send_request(struct cmf_conn *conn)
 	cmf_conn_set_state(conn, CMF_CONN_REQUESTING);
 	conn->local_comm_id = be32_to_cpu(id->local_id);
 	conn->acknowledged = false;
+	resolver->sent_at = jiffies;
 	format_private_data(out, data);
 	cmf_set_data_paths(&param, &search->inbound, &search->outbound);
 	return ib_send_cm_req(id, &param);

@@ -216,11 +216,8 @@ bool cmf_path_search_doubt_reject(struct cmf_path_search *search, u16 reason, co
 }
 
 /* The caller has a reference to the connection, and may repeat this. */
-void cmf_path_search_stop(struct cmf_path_search *search, bool unanswered)
+void cmf_path_search_stop(struct cmf_path_search *search)
 {
-	/* While it is waiting, the entry is a new query and not what the request went by. */
-	if (unanswered && search->waiter.entry && !search->waiting)
-		cmf_cache_drop(search->waiter.entry);
 	if (cmf_path_withdraw(&search->waiter)) {
 		search->waiting = false;
 		cmf_conn_put(search->conn);

@@ -39,6 +39,6 @@ void cmf_path_search_note_silence(struct cmf_path_search *search);
 /* These need no start. */
 void cmf_path_search_note_send(struct cmf_path_search *search);
 bool cmf_path_search_doubt_reject(struct cmf_path_search *search, u16 reason, const void *data);
-void cmf_path_search_stop(struct cmf_path_search *search, bool unanswered);
+void cmf_path_search_stop(struct cmf_path_search *search);
 
 #endif /* CMF_PATH_SEARCH_H */

@@ -292,23 +292,28 @@ void cmf_resolver_free_id(struct cmf_resolver *resolver)
 		cmf_device_put(device);
 }
 
+static void note_request(struct cmf_resolver *resolver, struct cmf_cache_entry *entry)
+{
+	if (entry && resolver->conn->peer.qp_type)
+		cmf_cache_note_request(entry, resolver->sent_at, resolver->conn->acknowledged);
+}
+
 /* Once the connection is established or has ended. */
 void cmf_resolver_stop(struct cmf_resolver *resolver)
 {
 	struct cmf_conn *conn = resolver->conn;
-	bool unanswered;
 
 	cmf_resolver_free_id(resolver);
 
 	mutex_lock(&conn->lock);
-	unanswered = conn->peer.qp_type && !conn->acknowledged;
+	note_request(resolver, resolver->cached);
+	/* While it is waiting, the entry is a new query and not what the request went by. */
+	if (!resolver->search.waiting)
+		note_request(resolver, resolver->search.waiter.entry);
 	cmf_peer_watch_stop(&resolver->watch);
-	cmf_path_search_stop(&resolver->search, unanswered);
-	if (resolver->cached) {
-		if (unanswered)
-			cmf_cache_drop(resolver->cached);
+	cmf_path_search_stop(&resolver->search);
+	if (resolver->cached)
 		cmf_cache_put(resolver->cached);
-	}
 	resolver->cached = NULL;
 	if (resolver->sgid_attr)
 		rdma_put_gid_attr(resolver->sgid_attr);

@@ -17,6 +17,8 @@ struct cmf_resolver {
 	const struct ib_gid_attr *sgid_attr;
 	/* A reference to the cache's entry for the address, or NULL. */
 	struct cmf_cache_entry *cached;
+	/* When the latest request went out. */
+	unsigned long sent_at;
 
 	/* RoCE only. */
 	struct cmf_peer_watch watch;

@@ -160,6 +160,20 @@ static void replace_adapter(void)
 	listener = listen_to_all(service);
 }
 
+/* As libfabric does when two ranks call each other. */
+TEST(a_withdrawn_request_beside_an_answered_one_costs_no_query)
+{
+	int withdrawn = resolve_with(resolve_args(service, guest_address()));
+	int answered = start_resolving(), taken;
+
+	send_request(withdrawn, NULL, 0);
+	taken = take(listener);
+	close(withdrawn);
+	expect_last_event(taken, CMF_EVENT_REJECTED);
+	finish_connecting(answered);
+	ck_assert(path_is_kept());
+}
+
 TEST(a_crowd_loses_its_adapter)
 {
 	int conns[CROWD];

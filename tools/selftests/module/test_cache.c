@@ -214,8 +214,8 @@ TEST(a_request_without_an_answer_drops_its_address)
 	route_through(&device, 0, 1, "");
 	keep(BEYOND_THE_ROUTER);
 	close(connect_with(resolve_args(unique_job_service(), BEYOND_THE_ROUTER), 0));
-	wait_until(!cache_info().entries);
-	keep(BEYOND_THE_ROUTER);
+	wait_until(!was_kept(BEYOND_THE_ROUTER));
+	ck_assert(was_kept(BEYOND_THE_ROUTER));
 }
 
 TEST(a_rejected_request_keeps_its_address)
