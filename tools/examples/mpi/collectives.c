@@ -12,8 +12,6 @@
 #include <unistd.h>
 
 #define NAP_US 20000
-/* MPICH relays up to 256 bytes through other ranks, and leaves most pairs unconnected. */
-#define WORDS 80
 
 static int rank, size;
 
@@ -30,28 +28,27 @@ static void nap_until_done(MPI_Request *request)
 	}
 }
 
-static int greeting(int from, int to, int word)
+static int greeting(int from, int to)
 {
-	return (from * size + to) * WORDS + word + 1;
+	return from * size + to + 1;
 }
 
 static void check_all_to_all(void)
 {
-	int *sent = calloc(size, WORDS * sizeof(*sent));
-	int *received = calloc(size, WORDS * sizeof(*received));
+	int *sent = calloc(size, sizeof(*sent)), *received = calloc(size, sizeof(*received));
 	MPI_Request request;
 
 	if (!sent || !received)
 		errx(EXIT_FAILURE, "out of memory");
-	for (int i = 0; i < size * WORDS; i++)
-		sent[i] = greeting(rank, i / WORDS, i % WORDS);
-	MPI_Ialltoall(sent, WORDS, MPI_INT, received, WORDS, MPI_INT, MPI_COMM_WORLD, &request);
+	for (int peer = 0; peer < size; peer++)
+		sent[peer] = greeting(rank, peer);
+	MPI_Ialltoall(sent, 1, MPI_INT, received, 1, MPI_INT, MPI_COMM_WORLD, &request);
 	nap_until_done(&request);
 
-	for (int i = 0; i < size * WORDS; i++) {
-		if (received[i] != greeting(i / WORDS, rank, i % WORDS))
-			errx(EXIT_FAILURE, "rank %d got %d from rank %d", rank, received[i],
-			     i / WORDS);
+	for (int peer = 0; peer < size; peer++) {
+		if (received[peer] != greeting(peer, rank))
+			errx(EXIT_FAILURE, "rank %d got %d from rank %d", rank, received[peer],
+			     peer);
 	}
 	free(sent);
 	free(received);

@@ -5,6 +5,10 @@
 
 export FI_PROVIDER='verbs;ofi_rxm' FI_VERBS_IFACE=$VM_NETDEV
 export MPIR_CVAR_CH4_NETMOD=ofi MPIR_CVAR_NOLOCAL=1
+# Or MPICH would relay an all-to-all through other ranks, and leave most pairs unconnected.
+export MPIR_CVAR_IALLTOALL_INTRA_ALGORITHM=sched_permuted_sendrecv
+# Or MPICH would relay an all-to-all's short messages, and leave most pairs unconnected.
+export MPIR_CVAR_ALLTOALL_SHORT_MSG_SIZE=0
 export OMPI_MCA_pml=cm OMPI_MCA_mtl=ofi OMPI_MCA_btl=self
 export OMPI_MCA_mtl_ofi_provider_include=$FI_PROVIDER
 
