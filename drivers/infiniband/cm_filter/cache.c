@@ -68,7 +68,6 @@ struct cmf_cache_entry *cmf_cache_alloc(const struct cmf_cache_key *key, size_t 
 	kref_init(&entry->ref);
 	INIT_LIST_HEAD(&entry->age_node);
 	entry->made_at = jiffies;
-	entry->answered_at = entry->made_at;
 	return entry;
 }
 
@@ -90,26 +89,34 @@ void cmf_cache_drop(struct cmf_cache_entry *entry)
 		cmf_cache_put(entry);
 }
 
-/*
- * For a request that went by @entry and is over. One without an answer proves nothing yet:
- * where two MPI ranks call each other, one withdraws at once.
- */
-void cmf_cache_note_request(struct cmf_cache_entry *entry, unsigned long sent_at, bool answered)
-{
-	if (answered) {
-		WRITE_ONCE(entry->answered_at, jiffies);
-		WRITE_ONCE(entry->silent_since, 0);
-	} else if (time_after_eq(sent_at, READ_ONCE(entry->answered_at))) {
-		cmpxchg(&entry->silent_since, 0, sent_at ?: 1);
-	}
-}
-
 static bool has_expired(const struct cmf_cache_entry *entry)
 {
 	unsigned long silent_since = READ_ONCE(entry->silent_since);
 
 	return time_after_eq(jiffies, entry->made_at + cmf_cache_time()) ||
 	       (silent_since && time_after_eq(jiffies, silent_since + MAX_SILENCE));
+}
+
+/*
+ * For a request that went by @entry and is over; @answered_at is 0 if it had no answer. That
+ * proves nothing yet: where two MPI ranks call each other, one withdraws at once.
+ */
+void cmf_cache_note_request(struct cmf_cache_entry *entry, unsigned long sent_at,
+			    unsigned long answered_at)
+{
+	unsigned long last_answer = READ_ONCE(entry->answered_at);
+
+	if (last_answer && time_before(answered_at ?: sent_at, last_answer))
+		return;
+	if (answered_at) {
+		WRITE_ONCE(entry->answered_at, answered_at);
+		if (time_after_eq(answered_at, READ_ONCE(entry->silent_since) ?: answered_at))
+			WRITE_ONCE(entry->silent_since, 0);
+	} else {
+		cmpxchg(&entry->silent_since, 0, sent_at ?: 1);
+		if (has_expired(entry))
+			cmf_cache_drop(entry);
+	}
 }
 
 /* Returns a reference, or NULL. */

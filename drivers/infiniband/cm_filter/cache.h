@@ -34,7 +34,7 @@ struct cmf_cache_entry {
 	/* Empty unless the cache has the entry. */
 	struct list_head age_node;
 	unsigned long made_at;
-	/* Hints, so without a lock: its last answered request, and a later unanswered one or 0. */
+	/* Hints, so without a lock: the last answer, and a later request without one, or 0. */
 	unsigned long answered_at;
 	unsigned long silent_since;
 	struct rcu_head rcu;
@@ -47,7 +47,8 @@ struct cmf_cache_entry *cmf_cache_alloc(const struct cmf_cache_key *key, size_t 
 struct cmf_cache_entry *cmf_cache_find(const struct cmf_cache_key *key);
 struct cmf_cache_entry *cmf_cache_add(struct cmf_cache_entry *entry);
 void cmf_cache_drop(struct cmf_cache_entry *entry);
-void cmf_cache_note_request(struct cmf_cache_entry *entry, unsigned long sent_at, bool answered);
+void cmf_cache_note_request(struct cmf_cache_entry *entry, unsigned long sent_at,
+			    unsigned long answered_at);
 void cmf_cache_put(struct cmf_cache_entry *entry);
 
 void cmf_cache_count(const struct net *net, enum cmf_cache_kind kind, bool hit);

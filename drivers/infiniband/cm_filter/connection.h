@@ -106,8 +106,8 @@ struct cmf_conn {
 	unsigned int flags;
 	/* The last attempt found no listener, and nothing was heard of the next. */
 	bool unheard;
-	/* The latest request has had an answer, if only that the peer has it. */
-	bool acknowledged;
+	/* When the latest request was answered, if only that the peer has it, or 0. */
+	unsigned long acknowledged_at;
 	/* Outgoing: @route is known, and @path is not yet. */
 	bool awaits_path;
 	bool will_wake;

@@ -232,7 +232,7 @@ static void on_reply(struct cmf_conn *conn, const struct ib_cm_event *event)
 	cmf_prepare_mra(conn->cm.id);
 	conn->peer_comm_id = be32_to_cpu(conn->cm.id->remote_id);
 	conn->unheard = false;
-	conn->acknowledged = true;
+	conn->acknowledged_at = jiffies ?: 1;
 	cmf_conn_set_state(conn, CMF_CONN_REPLIED);
 	cmf_conn_post(conn, CMF_EVENT_REPLY);
 }
@@ -241,7 +241,7 @@ static void on_reject(struct cmf_conn *conn, const struct ib_cm_event *event)
 {
 	u16 reason = event->param.rej_rcvd.reason;
 
-	conn->acknowledged = true;
+	conn->acknowledged_at = jiffies ?: 1;
 	if ((conn->state == CMF_CONN_REQUESTING || conn->state == CMF_CONN_BACKING_OFF) &&
 	    conn->ops->rejected(conn, reason, event->private_data))
 		return;
@@ -257,7 +257,7 @@ static void on_event(struct cmf_conn *conn, const struct ib_cm_event *event)
 		break;
 	case IB_CM_MRA_RECEIVED:
 		conn->unheard = false;
-		conn->acknowledged = true;
+		conn->acknowledged_at = jiffies ?: 1;
 		break;
 	case IB_CM_RTU_RECEIVED:
 		if (conn->state == CMF_CONN_ACCEPTED)

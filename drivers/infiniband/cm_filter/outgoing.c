@@ -91,7 +91,7 @@ static int send_request(struct cmf_conn *conn)
 	cmf_cm_id_set(&conn->cm, id);
 	cmf_conn_set_state(conn, CMF_CONN_REQUESTING);
 	conn->local_comm_id = be32_to_cpu(id->local_id);
-	conn->acknowledged = false;
+	conn->acknowledged_at = 0;
 	resolver->sent_at = jiffies;
 	format_private_data(out, data);
 	cmf_set_data_paths(&param, &search->inbound, &search->outbound);
@@ -168,7 +168,7 @@ static int outgoing_wake(struct cmf_conn *conn)
 		return outgoing_send(conn);
 	if (conn->state == CMF_CONN_BACKING_OFF)
 		return cmf_resolver_retry(&out->resolver);
-	if (conn->state == CMF_CONN_REQUESTING && !conn->acknowledged)
+	if (conn->state == CMF_CONN_REQUESTING && !conn->acknowledged_at)
 		cmf_path_search_note_silence(&out->resolver.search);
 	return 0;
 }

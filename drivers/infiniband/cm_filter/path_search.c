@@ -93,7 +93,7 @@ static void on_check(struct cmf_path_search *search, int error, const struct cmf
 
 	search->doubted_reject = 0;
 	if (conn->state != CMF_CONN_BACKING_OFF &&
-	    (conn->state != CMF_CONN_REQUESTING || conn->acknowledged))
+	    (conn->state != CMF_CONN_REQUESTING || conn->acknowledged_at))
 		return;
 
 	if (!error && take_paths(search, paths))

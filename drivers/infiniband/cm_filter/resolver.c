@@ -266,7 +266,7 @@ void cmf_resolver_follow_peer(struct cmf_resolver *resolver)
 		return;
 	/* A peer that still has our request would take a second with its queue pair as stale. */
 	if (!(conn->flags & CMF_CONN_RETRY) ||
-	    (conn->state == CMF_CONN_REQUESTING && conn->acknowledged)) {
+	    (conn->state == CMF_CONN_REQUESTING && conn->acknowledged_at)) {
 		cmf_conn_abort(conn, CMF_EVENT_FAILED, 0, -EHOSTUNREACH);
 		return;
 	}
@@ -295,7 +295,7 @@ void cmf_resolver_free_id(struct cmf_resolver *resolver)
 static void note_request(struct cmf_resolver *resolver, struct cmf_cache_entry *entry)
 {
 	if (entry && resolver->conn->peer.qp_type)
-		cmf_cache_note_request(entry, resolver->sent_at, resolver->conn->acknowledged);
+		cmf_cache_note_request(entry, resolver->sent_at, resolver->conn->acknowledged_at);
 }
 
 /* Once the connection is established or has ended. */
