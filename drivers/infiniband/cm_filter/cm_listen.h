@@ -4,39 +4,15 @@
 
 #include "dispatch.h"
 
-/* The news that a service has lost a device. */
-struct cmf_removal {
-	/* Its place among the service's removals, from 1. */
-	u32 number;
-	u32 device_index;
-	u32 device_key;
-	u64 time_ns;
+/* A service's part in the listen for its ID on one device. Changed under registry_lock. */
+struct cmf_listen_share {
+	struct cmf_dispatcher *dispatcher;
+	/* NULL while the service does not listen there. */
+	struct cmf_cm_listen *listen;
+	struct list_head node;
 };
 
-/* A service's hold on its ID. Under registry_lock unless noted. */
-struct cmf_cm_listens {
-	/* Keeps rdma_cm's servers off an IP port. */
-	struct rdma_cm_id *reservation;
-	/* One for each device. */
-	struct list_head active;
-
-	/* Protects @removed, the listens whose device has gone, for listeners to read. */
-	spinlock_t removed_lock;
-	/* Newest first. */
-	struct list_head removed;
-	/* Changed under both locks, and also read without. */
-	u32 nr_removed;
-};
-
-int cmf_cm_listens_start(struct cmf_cm_listens *listens, struct cmf_dispatcher *dispatcher,
-			 struct net *net);
-void cmf_cm_listens_stop(struct cmf_cm_listens *listens);
-int cmf_cm_listens_add_device(struct cmf_cm_listens *listens, struct cmf_dispatcher *dispatcher,
-			      struct cmf_device *device);
-void cmf_cm_listens_remove_device(struct cmf_cm_listens *listens, struct cmf_device *device);
-bool cmf_cm_listens_describe(const struct cmf_cm_listens *listens, u64 from,
-			     struct cmf_device_info *info);
-bool cmf_cm_listens_next_removal(struct cmf_cm_listens *listens, u32 after, u64 since_ns,
-				 const struct cmf_match_entry *filter, struct cmf_removal *removal);
+int cmf_cm_listen_join(struct cmf_listen_share *share, struct cmf_device *device);
+void cmf_cm_listen_leave(struct cmf_listen_share *share);
 
 #endif /* CMF_CM_LISTEN_H */

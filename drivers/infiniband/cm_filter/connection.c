@@ -28,6 +28,7 @@ static void conn_release(struct kref *ref)
 {
 	struct cmf_conn *conn = container_of(ref, struct cmf_conn, ref);
 
+	cmf_census_leave(&conn->census);
 	mutex_destroy(&conn->lock);
 	conn->ops->free(conn);
 }
@@ -82,7 +83,7 @@ void cmf_conn_back_off(struct cmf_conn *conn, unsigned int max_ms)
 	unsigned int ms = min(max(conn->backoff_ms * 2, MIN_BACKOFF_MS), max_ms);
 
 	conn->backoff_ms = ms;
-	cmf_conn_set_state(conn, CMF_CONN_BACKING_OFF);
+	cmf_conn_set_state(conn, CMF_STATE_BACKING_OFF);
 	cmf_conn_wake_in(conn, msecs_to_jiffies(ms - get_random_u32() % (ms / 2)));
 }
 
@@ -115,7 +116,7 @@ void cmf_conn_post(struct cmf_conn *conn, enum cmf_event_type type)
 void cmf_conn_start_disconnect(struct cmf_conn *conn)
 {
 	ib_send_cm_dreq(conn->cm.id, conn->parting, conn->parting_len);
-	cmf_conn_set_state(conn, CMF_CONN_DISCONNECTING);
+	cmf_conn_set_state(conn, CMF_STATE_DISCONNECTING);
 	cmf_conn_set_deadline(conn, cmf_deadline_within(DISCONNECT_SECONDS));
 }
 
@@ -137,7 +138,7 @@ static void port_admitted(struct cmf_ticket *ticket)
 /* A closed connection may repeat its DREQ only with a place. Without, it sends just one. */
 static void conn_pace_disconnect(struct cmf_conn *conn)
 {
-	unsigned long patience = conn->state == CMF_CONN_ESTABLISHED ? CMF_PACER_LONGEST_WAIT :
+	unsigned long patience = conn->state == CMF_STATE_ESTABLISHED ? CMF_PACER_LONGEST_WAIT :
 								       SENT_PATIENCE;
 	unsigned int places = cmf_max_disconnecting();
 	int ret;
@@ -149,13 +150,13 @@ static void conn_pace_disconnect(struct cmf_conn *conn)
 		cmf_conn_wake_in(conn, SENT_PATIENCE);
 	else if (ret)
 		cmf_conn_abort(conn, CMF_EVENT_FAILED, 0, -ECONNABORTED);
-	else if (conn->state == CMF_CONN_ESTABLISHED)
+	else if (conn->state == CMF_STATE_ESTABLISHED)
 		cmf_conn_start_disconnect(conn);
 }
 
 static void conn_disconnect_closed(struct cmf_conn *conn)
 {
-	if (conn->state == CMF_CONN_ESTABLISHED)
+	if (conn->state == CMF_STATE_ESTABLISHED)
 		cmf_conn_set_deadline(conn, cmf_deadline_within(DISCONNECT_SECONDS));
 	conn_pace_disconnect(conn);
 }
@@ -166,7 +167,7 @@ void cmf_conn_announce_path(struct cmf_conn *conn, u32 port)
 	conn->route.port_num = port;
 	conn->awaits_path = false;
 	conn->backoff_ms = 0;
-	cmf_conn_set_state(conn, CMF_CONN_RESOLVED);
+	cmf_conn_set_state(conn, CMF_STATE_RESOLVED);
 	cmf_conn_post(conn, CMF_EVENT_RESOLVED);
 }
 
@@ -182,7 +183,7 @@ void cmf_conn_announce(struct cmf_conn *conn)
 
 void cmf_conn_establish(struct cmf_conn *conn)
 {
-	cmf_conn_set_state(conn, CMF_CONN_ESTABLISHED);
+	cmf_conn_set_state(conn, CMF_STATE_ESTABLISHED);
 	cmf_conn_announce(conn);
 
 	if (conn->lingering)
@@ -204,7 +205,7 @@ static void conn_record_end(struct cmf_conn *conn, enum cmf_event_type type, u16
 	conn->parting_len = 0;
 	trace_cmf_end(conn);
 
-	cmf_conn_set_state(conn, CMF_CONN_ENDED);
+	cmf_conn_set_state(conn, CMF_STATE_ENDED);
 	conn_signal(conn, BIT(type) | (late_events ? 0 : CMF_CONN_FINISHED));
 }
 
@@ -246,7 +247,7 @@ void cmf_conn_leave_timewait(struct cmf_conn *conn)
 void cmf_conn_refuse(struct cmf_conn *conn, u16 reason)
 {
 	mutex_lock(&conn->lock);
-	if (conn->state == CMF_CONN_OFFERED) {
+	if (conn->state == CMF_STATE_OFFERED) {
 		conn->cm.refusal = reason;
 		cmf_conn_abort(conn, CMF_EVENT_ANSWERED, reason, 0);
 	}
@@ -330,7 +331,7 @@ static void conn_clean_up(struct cmf_conn *conn)
 
 static void conn_time_out(struct cmf_conn *conn)
 {
-	if (conn->state == CMF_CONN_ESTABLISHED || conn->state == CMF_CONN_DISCONNECTING)
+	if (conn->state == CMF_STATE_ESTABLISHED || conn->state == CMF_STATE_DISCONNECTING)
 		conn_record_end(conn, CMF_EVENT_DISCONNECTED, 0, -ETIMEDOUT);
 	else if (conn->unheard)
 		conn_record_end(conn, CMF_EVENT_REJECTED, CMF_REASON_NO_LISTENER, -ETIMEDOUT);
@@ -343,23 +344,23 @@ static void conn_wake(struct cmf_conn *conn)
 	int ret = 0;
 
 	conn->will_wake = false;
-	if (conn->state == CMF_CONN_BACKING_OFF)
+	if (conn->state == CMF_STATE_BACKING_OFF)
 		conn_destroy_id(conn);
 
 	if (conn->lingering)
 		conn_pace_disconnect(conn);
-	else if (conn->state != CMF_CONN_ENDED)
+	else if (conn->state != CMF_STATE_ENDED)
 		ret = conn->ops->wake(conn);
-	if (ret && conn->state != CMF_CONN_ENDED)
+	if (ret && conn->state != CMF_STATE_ENDED)
 		conn_record_end(conn, CMF_EVENT_FAILED, 0, ret);
 }
 
 static bool conn_has_deadline(const struct cmf_conn *conn)
 {
-	if (conn->state == CMF_CONN_RESOLVED)
+	if (conn->state == CMF_STATE_RESOLVED)
 		return !(conn->flags & CMF_CONN_STEPWISE);
-	return conn->state != CMF_CONN_ENDED &&
-	       (conn->state != CMF_CONN_ESTABLISHED || conn->lingering);
+	return conn->state != CMF_STATE_ENDED &&
+	       (conn->state != CMF_STATE_ESTABLISHED || conn->lingering);
 }
 
 /* It may have been running when the timer was stopped or moved, so it trusts no cue. */
@@ -377,7 +378,7 @@ static void conn_timer_work(struct work_struct *work)
 	}
 	if (conn_has_deadline(conn))
 		conn_arm_timer(conn);
-	ended = conn->state == CMF_CONN_ENDED;
+	ended = conn->state == CMF_STATE_ENDED;
 	mutex_unlock(&conn->lock);
 
 	if (ended)
@@ -392,12 +393,12 @@ static void conn_news_work(struct work_struct *work)
 
 	mutex_lock(&conn->lock);
 	/* A queued request keeps the event, for a taker who wants it. */
-	if ((news & BIT(CMF_NEWS_FAILOVER)) && conn->state != CMF_CONN_ENDED &&
+	if ((news & BIT(CMF_NEWS_FAILOVER)) && conn->state != CMF_STATE_ENDED &&
 	    (!conn->wait || (conn->flags & CMF_CONN_ADDRESS_EVENTS)))
 		cmf_conn_post(conn, CMF_EVENT_ADDRESS_CHANGED);
 	if (news & BIT(CMF_NEWS_PEER_MOVED))
 		conn->ops->peer_moved(conn);
-	if ((news & BIT(CMF_NEWS_ADMITTED)) && conn->state != CMF_CONN_ENDED)
+	if ((news & BIT(CMF_NEWS_ADMITTED)) && conn->state != CMF_STATE_ENDED)
 		conn_pace_disconnect(conn);
 	mutex_unlock(&conn->lock);
 
@@ -408,7 +409,7 @@ static void conn_news_work(struct work_struct *work)
 
 /* @conn is zeroed, and @quota must outlive it. The caller gets the first reference. */
 void cmf_conn_init(struct cmf_conn *conn, const struct cmf_conn_ops *ops,
-		   enum cmf_conn_state state, struct cmf_quota *quota)
+		   enum cmf_state state, struct cmf_quota *quota)
 {
 	kref_init(&conn->ref);
 	mutex_init(&conn->lock);
@@ -422,15 +423,17 @@ void cmf_conn_init(struct cmf_conn *conn, const struct cmf_conn_ops *ops,
 }
 
 /* Gives a request a descriptor, unless it has ended. */
-bool cmf_conn_claim(struct cmf_conn *conn, wait_queue_head_t *wait, unsigned int flags)
+bool cmf_conn_claim(struct cmf_conn *conn, struct cmf_netns *netns, wait_queue_head_t *wait,
+		    unsigned int flags)
 {
 	bool offered;
 
 	mutex_lock(&conn->lock);
-	offered = conn->state == CMF_CONN_OFFERED;
+	offered = conn->state == CMF_STATE_OFFERED;
 	if (offered) {
 		conn->wait = wait;
 		conn->flags = flags;
+		cmf_census_enter(&conn->census, netns, &conn->ref);
 		if (!(flags & CMF_CONN_ADDRESS_EVENTS))
 			WRITE_ONCE(conn->events, 0);
 	}
@@ -445,8 +448,8 @@ bool cmf_conn_claim(struct cmf_conn *conn, wait_queue_head_t *wait, unsigned int
  */
 static bool conn_linger(struct cmf_conn *conn)
 {
-	if (conn->state != CMF_CONN_ACCEPTED && conn->state != CMF_CONN_ESTABLISHED &&
-	    conn->state != CMF_CONN_DISCONNECTING)
+	if (conn->state != CMF_STATE_ACCEPTED && conn->state != CMF_STATE_ESTABLISHED &&
+	    conn->state != CMF_STATE_DISCONNECTING)
 		return false;
 	if (!cmf_quota_has_room(conn->quota, CMF_LINGERING))
 		return false;
@@ -454,7 +457,7 @@ static bool conn_linger(struct cmf_conn *conn)
 	cmf_quota_charge(conn->quota, CMF_LINGERING);
 	conn->lingering = true;
 	conn->will_wake = false;
-	if (conn->state != CMF_CONN_ACCEPTED)
+	if (conn->state != CMF_STATE_ACCEPTED)
 		conn_disconnect_closed(conn);
 	return true;
 }
@@ -494,9 +497,9 @@ bool cmf_conn_close(struct cmf_conn *conn)
 
 	mutex_lock(&conn->lock);
 	conn->wait = NULL;
-	offered = conn->state == CMF_CONN_OFFERED;
+	offered = conn->state == CMF_STATE_OFFERED;
 	if (!offered && !conn_linger(conn)) {
-		if (conn->state != CMF_CONN_ENDED)
+		if (conn->state != CMF_STATE_ENDED)
 			conn_record_end(conn, CMF_EVENT_FAILED, 0, -ECONNABORTED);
 		ended = conn_to_clean_up(conn);
 	}
@@ -582,7 +585,7 @@ void cmf_conns_end_device(struct cmf_device *device)
 
 	while ((conn = device_first_conn(device))) {
 		mutex_lock(&conn->lock);
-		if (conn->state != CMF_CONN_ENDED)
+		if (conn->state != CMF_STATE_ENDED)
 			conn_record_end(conn, CMF_EVENT_DEVICE_REMOVED, 0, 0);
 		else if (!(conn->events & CMF_CONN_FINISHED))
 			conn_signal(conn, BIT(CMF_EVENT_DEVICE_REMOVED) | CMF_CONN_FINISHED);

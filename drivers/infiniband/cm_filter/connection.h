@@ -10,6 +10,7 @@
 #include <rdma/ib_cm.h>
 #include <rdma/ib_cm_filter.h>
 
+#include "census.h"
 #include "cm_id.h"
 #include "device.h"
 #include "limits.h"
@@ -21,19 +22,6 @@
 #define CMF_UDP_QKEY 0x01234567
 /* The longest pause before a host is tried again. */
 #define CMF_MAX_BACKOFF_MS 1024
-
-enum cmf_conn_state {
-	CMF_CONN_RESOLVING,	/* outgoing: looking for a path */
-	CMF_CONN_RESOLVED,	/* outgoing: waiting for the program's request */
-	CMF_CONN_REQUESTING,	/* outgoing: REQ sent */
-	CMF_CONN_BACKING_OFF,	/* outgoing: no host, path or listener; it will try again */
-	CMF_CONN_REPLIED,	/* outgoing: REP received */
-	CMF_CONN_OFFERED,	/* incoming: queued, or taken and unanswered */
-	CMF_CONN_ACCEPTED,	/* incoming: REP sent */
-	CMF_CONN_ESTABLISHED,
-	CMF_CONN_DISCONNECTING,	/* DREQ sent */
-	CMF_CONN_ENDED,
-};
 
 /* What a connection can be told by those who may not take its lock. */
 enum cmf_news {
@@ -49,6 +37,8 @@ struct cmf_interface {
 	const struct net *net;
 	int index;
 	u8 address[INFINIBAND_ALEN];
+	/* The request named no address, so any interface of its partition will do, or none. */
+	bool is_partition;
 };
 
 struct cmf_conn;
@@ -69,7 +59,7 @@ struct cmf_conn_ops {
 
 /*
  * References: its descriptor's or its queue's, the device's while it is
- * attached, a path query's, and each work item's while that is pending or running.
+ * attached, a path query's, a listing's, and each work item's while that is pending or running.
  */
 struct cmf_conn {
 	struct kref ref;
@@ -87,10 +77,11 @@ struct cmf_conn {
 	/* A closed connection needs a place of its user's, and then one of its port's. */
 	struct cmf_ticket user_ticket;
 	struct cmf_ticket port_ticket;
+	struct cmf_census_entry census;
 
 	/* Protects all below. Never held while an id is destroyed. */
 	struct mutex lock;
-	enum cmf_conn_state state;
+	enum cmf_state state;
 	struct cmf_device *device;
 	struct cmf_cm_id cm;
 	/* The descriptor's wait queue; NULL while queued and after the last close. */
@@ -114,6 +105,9 @@ struct cmf_conn {
 	bool announced;
 	bool wants_disconnect;
 	bool lingering;
+	bool outgoing;
+	/* Ours, from our request or reply on. */
+	u32 qp_num;
 
 	struct {
 		u8 type;
@@ -146,7 +140,7 @@ static inline struct cmf_conn *cmf_conn_get(struct cmf_conn *conn)
 
 static inline bool cmf_conn_has_ended(const struct cmf_conn *conn)
 {
-	return READ_ONCE(conn->state) == CMF_CONN_ENDED;
+	return READ_ONCE(conn->state) == CMF_STATE_ENDED;
 }
 
 static inline bool cmf_conn_is_datagram(const struct cmf_conn *conn)
@@ -154,7 +148,7 @@ static inline bool cmf_conn_is_datagram(const struct cmf_conn *conn)
 	return cmf_service_id_is_datagram(conn->route.service_id);
 }
 
-static inline void cmf_conn_set_state(struct cmf_conn *conn, enum cmf_conn_state state)
+static inline void cmf_conn_set_state(struct cmf_conn *conn, enum cmf_state state)
 {
 	lockdep_assert_held(&conn->lock);
 	WRITE_ONCE(conn->state, state);
@@ -166,10 +160,11 @@ void cmf_conns_end_device(struct cmf_device *device);
 void cmf_conns_end_all(void);
 
 void cmf_conn_init(struct cmf_conn *conn, const struct cmf_conn_ops *ops,
-		   enum cmf_conn_state state, struct cmf_quota *quota);
+		   enum cmf_state state, struct cmf_quota *quota);
 void cmf_conn_put(struct cmf_conn *conn);
 void cmf_conn_tell(struct cmf_conn *conn, enum cmf_news news);
-bool cmf_conn_claim(struct cmf_conn *conn, wait_queue_head_t *wait, unsigned int flags);
+bool cmf_conn_claim(struct cmf_conn *conn, struct cmf_netns *netns, wait_queue_head_t *wait,
+		    unsigned int flags);
 bool cmf_conn_close(struct cmf_conn *conn);
 void cmf_conn_refuse(struct cmf_conn *conn, u16 reason);
 __poll_t cmf_conn_poll(const struct cmf_conn *conn);

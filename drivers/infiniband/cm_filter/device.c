@@ -20,7 +20,7 @@ static struct cmf_device_name *name_waiting_for(const struct cmf_device *device)
 
 	xa_for_each(&names, key, name)
 		if (!name->present && !strcmp(name->text, device->ib->name) &&
-		    cmf_device_is_in(device, name->net))
+		    cmf_device_belongs_to(device, name->net))
 			return name;
 	return NULL;
 }
@@ -29,7 +29,12 @@ static struct cmf_device_name *name_by_index(const struct net *net, u32 index)
 {
 	struct cmf_device *device = xa_load(&devices, index);
 
-	return device && cmf_device_is_in(device, net) ? device->name : NULL;
+	return device && rdma_dev_access_netns(device->ib, net) ? device->name : NULL;
+}
+
+static bool name_was_seen(const struct cmf_device_name *name, const struct net *net)
+{
+	return name->shared || name->net == net;
 }
 
 /* That of a device in @net, or else one that filters there wait for. */
@@ -43,7 +48,7 @@ static struct cmf_device_name *name_by_text(const struct net *net, const char *t
 			continue;
 		if (name_by_index(net, name->index) == name)
 			return name;
-		if (name->net == net && name->users > name->present)
+		if (name_was_seen(name, net) && name->users > name->present)
 			absent = absent ?: name;
 	}
 	return absent;
@@ -87,6 +92,7 @@ void cmf_device_rename(struct cmf_device *device)
 	strscpy_pad(name->text, device->ib->name, sizeof(name->text));
 	WRITE_ONCE(device->key, name->key);
 	xa_unlock(&names);
+	queue_work(system_long_wq, device->on_change);
 }
 
 static int device_give_name(struct cmf_device *device)
@@ -120,6 +126,7 @@ static void on_event(struct ib_event_handler *handler, struct ib_event *event)
 
 	switch (event->event) {
 	case IB_EVENT_GID_CHANGE:
+		queue_work(system_long_wq, device->on_change);
 		/* On RoCE any namespace can cause this, and the address cache checks its GID. */
 		if (rdma_is_port_valid(device->ib, port) && rdma_protocol_roce(device->ib, port))
 			break;
@@ -138,7 +145,7 @@ static void on_event(struct ib_event_handler *handler, struct ib_event *event)
 	}
 }
 
-struct cmf_device *cmf_device_create(struct ib_device *ib)
+struct cmf_device *cmf_device_create(struct ib_device *ib, struct work_struct *on_change)
 {
 	struct cmf_device *device;
 	unsigned int port;
@@ -148,6 +155,7 @@ struct cmf_device *cmf_device_create(struct ib_device *ib)
 		return NULL;
 
 	device->ib = ib;
+	device->on_change = on_change;
 	refcount_set(&device->refs, 1);
 	init_completion(&device->unused);
 	spin_lock_init(&device->lock);
@@ -229,13 +237,23 @@ void cmf_device_put(struct cmf_device *device)
 }
 
 /*
- * A device that all namespaces share counts as the host's: a listen takes its service ID from
- * every one of them. A move to another namespace is a removal and an addition.
+ * A device that all namespaces share belongs to the initial one. A move to another namespace
+ * is a removal and an addition.
  */
-bool cmf_device_is_in(const struct cmf_device *device, const struct net *net)
+bool cmf_device_belongs_to(const struct cmf_device *device, const struct net *net)
 {
 	return rdma_dev_access_netns(device->ib, net) &&
 	       (net_eq(net, &init_net) || !rdma_dev_access_netns(device->ib, &init_net));
+}
+
+static void name_note_user(struct cmf_device_name *name, const struct net *net)
+{
+	const struct cmf_device *device = name->present ? xa_load(&devices, name->index) : NULL;
+
+	if (!device)
+		return;
+	name->net = cmf_device_belongs_to(device, net) ? net : &init_net;
+	name->shared |= name->net != net;
 }
 
 /**
@@ -258,7 +276,7 @@ struct cmf_device_name *cmf_device_name_get(const struct net *net, u32 index, co
 		name = ERR_PTR(name ? -EINVAL : -ENODEV);
 	} else {
 		name->users++;
-		name->net = net;
+		name_note_user(name, net);
 		*port = name->nr_ports > 1 ? *port : 0;
 	}
 	xa_unlock(&names);
@@ -275,7 +293,7 @@ u32 cmf_device_key(const struct net *net, u32 index)
 	name = name_by_index(net, index);
 	if (!name)
 		xa_for_each(&names, key, name)
-			if (!name->present && name->net == net && name->index == index)
+			if (!name->present && name_was_seen(name, net) && name->index == index)
 				break;
 	key = name ? name->key : 0;
 	xa_unlock(&names);

@@ -20,8 +20,10 @@ struct cmf_device_name {
 	u32 key;
 	unsigned int users;
 	bool present;
-	/* That of the filters which want it, and only compared. Namespaces may reuse a name. */
+	/* Whose device it was when a filter last asked; only compared. Namespaces reuse names. */
 	const struct net *net;
+	/* Filters of other namespaces have asked for it too, so all see it. */
+	bool shared;
 	/* These two are of the latest device that had it. */
 	u32 index;
 	u32 nr_ports;
@@ -43,6 +45,8 @@ struct cmf_device {
 	refcount_t refs;
 	struct completion unused;
 	struct ib_event_handler events;
+	/* Queued when its name or its GIDs have changed. */
+	struct work_struct *on_change;
 
 	/* Protects all below. @gone is also read without it. */
 	spinlock_t lock;
@@ -55,7 +59,7 @@ struct cmf_device {
 	struct cmf_port ports[];
 };
 
-struct cmf_device *cmf_device_create(struct ib_device *ib);
+struct cmf_device *cmf_device_create(struct ib_device *ib, struct work_struct *on_change);
 void cmf_device_rename(struct cmf_device *device);
 void cmf_device_retire(struct cmf_device *device);
 void cmf_device_destroy(struct cmf_device *device);
@@ -64,7 +68,7 @@ struct cmf_device *cmf_device_get(u32 index);
 struct cmf_device *cmf_device_get_next(unsigned long *index);
 struct cmf_device *cmf_device_next(unsigned long *index);
 void cmf_device_put(struct cmf_device *device);
-bool cmf_device_is_in(const struct cmf_device *device, const struct net *net);
+bool cmf_device_belongs_to(const struct cmf_device *device, const struct net *net);
 
 struct cmf_device_name *cmf_device_name_get(const struct net *net, u32 index, const char *text,
 					    u32 *port);

@@ -3,11 +3,13 @@
  * Moves requests into, between and out of a service's queues. Whatever touches many
  * requests takes the lock once for each, so that arrivals never wait long.
  */
+#include <linux/cred.h>
 #include <linux/slab.h>
 
 #include "compat.h"
 #include "dispatch.h"
 #include "handshake.h"
+#include "monitor.h"
 #include "trace.h"
 
 enum queue_end { AT_TAIL, AT_HEAD };
@@ -29,6 +31,8 @@ struct cmf_dispatcher *cmf_dispatcher_create(u64 service_id, const struct net *n
 	kref_init(&dispatcher->ref);
 	dispatcher->service_id = service_id;
 	dispatcher->net = net;
+	dispatcher->netns = cmf_netns_get(cmf_netns_of(net));
+	dispatcher->owner = current_euid();
 	mutex_init(&dispatcher->admit_lock);
 	mutex_init(&dispatcher->lock);
 	xa_init_flags(&dispatcher->members, XA_FLAGS_ALLOC | XA_FLAGS_ACCOUNT);
@@ -45,6 +49,7 @@ static void dispatcher_release(struct kref *ref)
 	mutex_destroy(&dispatcher->lock);
 	mutex_destroy(&dispatcher->admit_lock);
 	cmf_quota_put(dispatcher->quota);
+	cmf_netns_put(dispatcher->netns);
 	kfree(dispatcher);
 }
 
@@ -54,13 +59,56 @@ void cmf_dispatcher_put(struct cmf_dispatcher *dispatcher)
 }
 EXPORT_SYMBOL_IF_KUNIT(cmf_dispatcher_put);
 
+static void tell_monitors(struct cmf_dispatcher *dispatcher, enum cmf_notice_type type,
+			  const struct cmf_refusal *request)
+{
+	const struct cmf_happening happening = {
+		.type = type,
+		.service_id = dispatcher->service_id,
+		.owner = dispatcher->owner,
+		.request = request,
+	};
+
+	if (cmf_is_monitored(dispatcher->netns))
+		cmf_monitors_tell(dispatcher->netns, &happening);
+}
+
 /* @in is NULL if there was no memory for it. */
+static void describe_request(struct cmf_refusal *request, const struct cmf_incoming *in,
+			     enum cmf_cause cause)
+{
+	cmf_describe_request(request, cause, in ? &in->conn : NULL, in ? in->key.data : NULL);
+}
+
+/* @cause is why it is about to be refused, if that is known, and decides what may be shown. */
+static void record_arrival(struct cmf_dispatcher *dispatcher, const struct cmf_incoming *in,
+			   enum cmf_cause cause)
+{
+	struct cmf_refusal request;
+
+	lockdep_assert_held(&dispatcher->lock);
+	dispatcher->arrived++;
+	atomic64_inc(&dispatcher->netns->arrived);
+	if (!cmf_is_monitored(dispatcher->netns))
+		return;
+
+	describe_request(&request, in, cause);
+	request.cause = 0;
+	tell_monitors(dispatcher, CMF_NOTICE_ARRIVED, &request);
+}
+
 static void record_refusal(struct cmf_dispatcher *dispatcher, const struct cmf_incoming *in,
 			   enum cmf_cause cause)
 {
+	struct cmf_refusal refusal;
+
 	lockdep_assert_held(&dispatcher->lock);
-	cmf_refusals_add(&dispatcher->refusals, cause, in ? &in->conn : NULL,
-			 in ? in->key.data : NULL);
+	if (in)
+		trace_cmf_refuse(&in->conn, cause);
+	describe_request(&refusal, in, cause);
+	cmf_refusals_add(&dispatcher->refusals, &refusal);
+	atomic64_inc(&dispatcher->netns->refused[cause]);
+	tell_monitors(dispatcher, CMF_NOTICE_REFUSED, &refusal);
 }
 
 void cmf_dispatch_note_refusal(struct cmf_dispatcher *dispatcher, const struct cmf_incoming *in,
@@ -76,7 +124,7 @@ void cmf_dispatch_turn_away(struct cmf_dispatcher *dispatcher, const struct cmf_
 			    enum cmf_cause cause)
 {
 	mutex_lock(&dispatcher->lock);
-	dispatcher->arrived++;
+	record_arrival(dispatcher, in, cause);
 	record_refusal(dispatcher, in, cause);
 	mutex_unlock(&dispatcher->lock);
 }
@@ -119,7 +167,7 @@ struct cmf_queue *cmf_dispatch_lookup(struct cmf_dispatcher *dispatcher, const s
 
 	/* A datagram client cannot be asked to wait, so its request is never parked. */
 	queue = container_of(filter, struct cmf_queue, filter);
-	if (cmf_service_id_is_datagram(dispatcher->service_id) && cmf_queue_is_parked(queue))
+	if (cmf_service_id_is_datagram(dispatcher->service_id) && !cmf_queue_is_served(queue))
 		return NULL;
 	return queue;
 }
@@ -129,17 +177,36 @@ static struct cmf_incoming *queue_oldest(struct cmf_queue *queue)
 	return list_first_entry_or_null(&queue->requests, struct cmf_incoming, queue_node);
 }
 
+static struct cmf_hold *queue_first_hold(struct cmf_queue *queue)
+{
+	return list_first_entry(&queue->holders, struct cmf_member, queue_node)->hold;
+}
+
 /* Has the first holder look at a parked queue. The dispatcher is locked. */
 void cmf_queue_check_hold(struct cmf_queue *queue)
 {
 	if (cmf_queue_is_parked(queue) && queue_oldest(queue))
-		mod_delayed_work(cmf_workqueue, &cmf_queue_first_member(queue)->hold->expiry, 0);
+		mod_delayed_work(cmf_workqueue, &queue_first_hold(queue)->expiry, 0);
+}
+
+static void queue_announce(struct cmf_queue *queue)
+{
+	struct cmf_member *member = cmf_queue_first_member(queue);
+
+	if (cmf_queue_is_served(queue) && member->turn) {
+		cmf_rota_announce(queue->rota);
+	} else if (cmf_queue_is_served(queue)) {
+		wake_up_interruptible_poll(member->wait, EPOLLIN | EPOLLRDNORM);
+	} else if (list_is_singular(&queue->requests)) {
+		list_for_each_entry(member, &queue->holders, queue_node)
+			if (member->hold->watches)
+				wake_up_interruptible_poll(member->wait, EPOLLIN | EPOLLRDNORM);
+	}
 }
 
 static void queue_link(struct cmf_queue *queue, struct cmf_incoming *in, enum queue_end end)
 {
 	struct cmf_dispatcher *dispatcher = in->dispatcher;
-	struct cmf_member *listener;
 
 	lockdep_assert_held(&dispatcher->lock);
 	trace_cmf_match(&in->conn, queue->number);
@@ -152,12 +219,7 @@ static void queue_link(struct cmf_queue *queue, struct cmf_incoming *in, enum qu
 	WRITE_ONCE(queue->waiting, queue->waiting + 1);
 	WRITE_ONCE(queue->matched, queue->matched + 1);
 	dispatcher->waiting++;
-
-	listener = list_first_entry_or_null(&queue->listeners, struct cmf_member, queue_node);
-	if (listener && listener->turn)
-		cmf_rota_announce(queue->rota);
-	else if (listener)
-		wake_up_interruptible_poll(listener->wait, EPOLLIN | EPOLLRDNORM);
+	queue_announce(queue);
 }
 
 static void queue_unlink(struct cmf_incoming *in)
@@ -187,7 +249,7 @@ static void enqueue(struct cmf_queue *queue, struct cmf_incoming *in, enum queue
 	in->parked_at = jiffies;
 	cmf_parking_add(&in->dispatcher->parking, &in->parked);
 
-	hold = cmf_queue_first_member(queue)->hold;
+	hold = queue_first_hold(queue);
 	queue_delayed_work(cmf_workqueue, &hold->expiry, msecs_to_jiffies(hold->ms));
 }
 
@@ -246,7 +308,7 @@ enum cmf_cause cmf_dispatch_submit(struct cmf_incoming *in, struct ib_cm_id *id)
 	enum cmf_cause cause;
 
 	mutex_lock(&dispatcher->lock);
-	dispatcher->arrived++;
+	record_arrival(dispatcher, in, 0);
 	cause = admit_request(in, id);
 	if (cause)
 		record_refusal(dispatcher, in, cause);
@@ -255,22 +317,25 @@ enum cmf_cause cmf_dispatch_submit(struct cmf_incoming *in, struct ib_cm_id *id)
 }
 EXPORT_SYMBOL_IF_KUNIT(cmf_dispatch_submit);
 
-/* Returns NULL if there is no request, or if the oldest had just ended. */
-struct cmf_incoming *cmf_dispatch_take(struct cmf_dispatcher *dispatcher, struct cmf_queue *queue,
+/* Returns NULL if there is no request for @member, or if the oldest had just ended. */
+struct cmf_incoming *cmf_dispatch_take(struct cmf_dispatcher *dispatcher, struct cmf_member *member,
 				       wait_queue_head_t *wait, unsigned int flags)
 {
+	struct cmf_queue *queue = member->queue;
 	struct cmf_incoming *in;
 
 	mutex_lock(&dispatcher->lock);
-	in = queue_oldest(queue);
+	in = cmf_member_may_take(member) ? queue_oldest(queue) : NULL;
 	if (!in)
 		goto unlock;
 
 	dequeue(in);
-	if (cmf_conn_claim(&in->conn, wait, flags)) {
+	if (cmf_conn_claim(&in->conn, dispatcher->netns, wait, flags)) {
 		trace_cmf_take(&in->conn, queue->number);
 		WRITE_ONCE(queue->taken, queue->taken + 1);
+		WRITE_ONCE(member->taken, member->taken + 1);
 		dispatcher->taken++;
+		atomic64_inc(&dispatcher->netns->taken);
 	} else {
 		record_early_end(in, false);
 		cmf_conn_put(&in->conn);

@@ -54,6 +54,9 @@ struct cmf_queue {
 	struct list_head listeners;
 	/* The longest hold time first. */
 	struct list_head holders;
+	/* Listeners that are not paused, and holders that are. Also read without a lock. */
+	unsigned int nr_taking;
+	unsigned int nr_pausing;
 	/* From the first sharer on. */
 	struct cmf_rota *rota;
 	/* Changed under admit_lock, and read without it. */
@@ -67,6 +70,7 @@ struct cmf_queue {
 	u64 matched;
 	u64 taken;
 	u64 dropped;
+	u64 ever_listened;
 };
 
 /* A listener or a holder. */
@@ -83,6 +87,10 @@ struct cmf_member {
 	kuid_t uid;
 	u32 number;
 	unsigned int backlog;
+	/* Changed under both of the dispatcher's locks, and also read without. */
+	bool paused;
+	/* Under the dispatcher's lock, and also read without. */
+	u64 taken;
 };
 
 /* What a holder has beyond a listener. Only a queue's first holder runs @expiry. */
@@ -93,14 +101,18 @@ struct cmf_hold {
 	unsigned int ms;
 	/* The group that it lets in, if valid. */
 	kgid_t group;
+	/* It wants to be woken for a parked request. */
+	bool watches;
 };
 
 /* A service's queues, and what chooses among them. */
 struct cmf_dispatcher {
 	struct kref ref;
 	u64 service_id;
-	/* Only compared, and only while the service, which holds it, listens. */
+	/* Valid while the service, which holds it, listens. After that it is only compared. */
 	const struct net *net;
+	struct cmf_netns *netns;
+	kuid_t owner;
 	struct cmf_quota *quota;
 
 	/* Serialises changes to @table and @members, and searches of @parking. */
@@ -125,15 +137,27 @@ static inline struct cmf_dispatcher *cmf_dispatcher_get(struct cmf_dispatcher *d
 	return dispatcher;
 }
 
+/* Whether any of its listeners may take. */
+static inline bool cmf_queue_is_served(const struct cmf_queue *queue)
+{
+	return READ_ONCE(queue->nr_taking) && !READ_ONCE(queue->nr_pausing);
+}
+
+/* Without a holder, the requests of paused listeners wait as those of a stopped one do. */
 static inline bool cmf_queue_is_parked(const struct cmf_queue *queue)
 {
-	return list_empty(&queue->listeners);
+	return !cmf_queue_is_served(queue) && !list_empty(&queue->holders);
+}
+
+static inline bool cmf_member_may_take(const struct cmf_member *member)
+{
+	return !READ_ONCE(member->paused) && !READ_ONCE(member->queue->nr_pausing);
 }
 
 /* A listener if the queue has one. */
 static inline struct cmf_member *cmf_queue_first_member(const struct cmf_queue *queue)
 {
-	return list_first_entry(cmf_queue_is_parked(queue) ? &queue->holders : &queue->listeners,
+	return list_first_entry(list_empty(&queue->listeners) ? &queue->holders : &queue->listeners,
 				struct cmf_member, queue_node);
 }
 
@@ -144,7 +168,7 @@ void cmf_dispatch_turn_away(struct cmf_dispatcher *dispatcher, const struct cmf_
 			    enum cmf_cause cause);
 void cmf_dispatch_note_refusal(struct cmf_dispatcher *dispatcher, const struct cmf_incoming *in,
 			       enum cmf_cause cause);
-struct cmf_incoming *cmf_dispatch_take(struct cmf_dispatcher *dispatcher, struct cmf_queue *queue,
+struct cmf_incoming *cmf_dispatch_take(struct cmf_dispatcher *dispatcher, struct cmf_member *member,
 				       wait_queue_head_t *wait, unsigned int flags);
 void cmf_dispatch_give_back(struct cmf_incoming *in, bool abandoned);
 void cmf_dispatch_forget(struct cmf_incoming *in);

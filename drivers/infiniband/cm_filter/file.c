@@ -19,6 +19,7 @@
 #include "handshake.h"
 #include "incoming.h"
 #include "inspect.h"
+#include "monitor.h"
 #include "outgoing.h"
 #include "qp_attr.h"
 
@@ -31,8 +32,8 @@ static_assert(sizeof(struct cmf_message) == 248);
 static_assert(sizeof(struct cmf_route) == 104);
 static_assert(sizeof(struct cmf_service_info) == 232);
 static_assert(sizeof(struct cmf_device_info) == 72);
-static_assert(sizeof(struct cmf_member_info) == 328);
-static_assert(sizeof(struct cmf_refusal) == 152);
+static_assert(sizeof(struct cmf_member_info) == 344);
+static_assert(sizeof(struct cmf_refusal) == 176);
 static_assert(sizeof(struct cmf_listen_args) == 312);
 static_assert(sizeof(struct cmf_resolve_args) == 80);
 static_assert(sizeof(struct cmf_request) == 360);
@@ -43,8 +44,13 @@ static_assert(sizeof(struct cmf_event) == 264);
 static_assert(sizeof(struct cmf_query_args) == 200);
 static_assert(sizeof(struct cmf_qp_attr_args) == 152);
 static_assert(sizeof(struct cmf_list_args) == 40);
-static_assert(sizeof(struct cmf_explain_args) == 440);
+static_assert(sizeof(struct cmf_explain_args) == 456);
 static_assert(sizeof(struct cmf_cache_info) == 48);
+static_assert(sizeof(struct cmf_pause_args) == 32);
+static_assert(sizeof(struct cmf_connection_info) == 136);
+static_assert(sizeof(struct cmf_totals) == 216);
+static_assert(sizeof(struct cmf_monitor_args) == 16);
+static_assert(sizeof(struct cmf_notice) == 544);
 
 static_assert(CMF_REQUEST_SIZE == IB_CM_REQ_PRIVATE_DATA_SIZE);
 static_assert(CMF_REPLY_SIZE == IB_CM_REP_PRIVATE_DATA_SIZE);
@@ -61,6 +67,7 @@ enum cmf_kind {
 	CMF_HOLDER,
 	CMF_INCOMING,
 	CMF_OUTGOING,
+	CMF_MONITOR,
 };
 
 /* What a descriptor stands for. Once it has an object, that never changes. */
@@ -71,6 +78,7 @@ struct cmf_endpoint {
 	union {
 		struct cmf_listener *listener;
 		struct cmf_conn *conn;
+		struct cmf_monitor *monitor;
 	};
 };
 
@@ -99,6 +107,10 @@ struct call {
 		struct cmf_list_args list;
 		struct cmf_explain_args explain;
 		struct cmf_cache_info cache;
+		struct cmf_pause_args pause;
+		struct cmf_totals totals;
+		struct cmf_monitor_args monitor;
+		struct cmf_notice notice;
 	} args;
 };
 
@@ -122,13 +134,20 @@ static void endpoint_publish(struct cmf_endpoint *endpoint, enum cmf_kind kind)
 		wake_up_interruptible(&endpoint->wait);
 }
 
+static __poll_t readable_if(bool ready)
+{
+	return ready ? EPOLLIN | EPOLLRDNORM : 0;
+}
+
 static __poll_t endpoint_poll(struct cmf_endpoint *endpoint, enum cmf_asking asking)
 {
 	switch (endpoint_kind(endpoint)) {
 	case CMF_LISTENER:
-		if (cmf_listener_is_ready(endpoint->listener, asking))
-			return EPOLLIN | EPOLLRDNORM;
-		return 0;
+		return readable_if(cmf_listener_is_ready(endpoint->listener, asking));
+	case CMF_HOLDER:
+		return readable_if(cmf_holder_is_ready(endpoint->listener));
+	case CMF_MONITOR:
+		return readable_if(cmf_monitor_is_ready(endpoint->monitor));
 	case CMF_INCOMING:
 	case CMF_OUTGOING:
 		return cmf_conn_poll(endpoint->conn);
@@ -434,6 +453,56 @@ static int ioctl_cache_info(struct call *call)
 	return cmf_cache_describe(caller_net(), &call->args.cache) ?: respond(call);
 }
 
+static int ioctl_pause(struct call *call)
+{
+	return cmf_pause(caller_net(), &call->args.pause);
+}
+
+static int ioctl_list_connections(struct call *call)
+{
+	return cmf_list_connections(caller_net(), &call->args.list) ?: respond(call);
+}
+
+static int ioctl_totals(struct call *call)
+{
+	return cmf_netns_totals(caller_net(), &call->args.totals) ?: respond(call);
+}
+
+static int ioctl_monitor(struct call *call)
+{
+	struct cmf_endpoint *endpoint = call->endpoint;
+	struct cmf_monitor *monitor;
+
+	if (!begin_forming(endpoint))
+		return -EBADFD;
+
+	monitor = cmf_monitor_create(&call->args.monitor, caller_net(), &endpoint->wait);
+	if (!IS_ERR(monitor))
+		endpoint->monitor = monitor;
+	endpoint_publish(endpoint, IS_ERR(monitor) ? CMF_BLANK : CMF_MONITOR);
+	return PTR_ERR_OR_ZERO(monitor);
+}
+
+static int ioctl_notice(struct call *call)
+{
+	struct cmf_monitor *monitor = call->endpoint->monitor;
+	unsigned int place;
+	int ret;
+
+	if (call->args.notice.reserved)
+		return -EINVAL;
+
+	while (!(ret = wait_until_ready(call))) {
+		if (cmf_monitor_peek(monitor, &call->args.notice, &place)) {
+			ret = respond(call);
+			if (ret || cmf_monitor_consume(monitor, place))
+				break;
+		}
+		cond_resched();
+	}
+	return ret;
+}
+
 struct command {
 	int (*run)(struct call *call);
 	size_t min_size;
@@ -473,6 +542,11 @@ static const struct command commands[] = {
 	COMMAND(CMF_IOC_LIST_REFUSALS, ioctl_list_refusals, list, LIST_ARGS, ANY_KIND),
 	COMMAND(CMF_IOC_EXPLAIN, ioctl_explain, explain, EXPLAIN_ARGS, ANY_KIND),
 	COMMAND(CMF_IOC_CACHE_INFO, ioctl_cache_info, cache, CACHE_INFO, ANY_KIND),
+	COMMAND(CMF_IOC_PAUSE, ioctl_pause, pause, PAUSE_ARGS, ANY_KIND),
+	COMMAND(CMF_IOC_LIST_CONNECTIONS, ioctl_list_connections, list, LIST_ARGS, ANY_KIND),
+	COMMAND(CMF_IOC_TOTALS, ioctl_totals, totals, TOTALS, ANY_KIND),
+	COMMAND(CMF_IOC_MONITOR, ioctl_monitor, monitor, MONITOR_ARGS, BIT(CMF_BLANK)),
+	COMMAND(CMF_IOC_NOTICE, ioctl_notice, notice, NOTICE, BIT(CMF_MONITOR)),
 };
 
 static long cmf_ioctl(struct file *file, unsigned int number, unsigned long arg)
@@ -535,6 +609,9 @@ static int cmf_release(struct inode *inode, struct file *file)
 	case CMF_OUTGOING:
 		cmf_outgoing_close(endpoint->conn);
 		break;
+	case CMF_MONITOR:
+		cmf_monitor_destroy(endpoint->monitor);
+		break;
 	default:
 		break;
 	}
@@ -551,6 +628,7 @@ static void cmf_show_fdinfo(struct seq_file *out, struct file *file)
 		[CMF_HOLDER] = "holder",
 		[CMF_INCOMING] = "incoming",
 		[CMF_OUTGOING] = "outgoing",
+		[CMF_MONITOR] = "monitor",
 	};
 	struct cmf_endpoint *endpoint = file->private_data;
 	enum cmf_kind kind = endpoint_kind(endpoint);

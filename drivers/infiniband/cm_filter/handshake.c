@@ -25,7 +25,7 @@ int cmf_conn_expect(const struct cmf_conn *conn, unsigned int states)
 	lockdep_assert_held(&conn->lock);
 	if (states & BIT(conn->state))
 		return 0;
-	return conn->state == CMF_CONN_ENDED ? -ECONNRESET : -EPROTO;
+	return conn->state == CMF_STATE_ENDED ? -ECONNRESET : -EPROTO;
 }
 
 /*
@@ -83,7 +83,7 @@ static int accept_connection(struct cmf_conn *conn, const struct cmf_message *re
 		return -EINVAL;
 	if (ib_send_cm_rep(conn->cm.id, &answer))
 		return send_error(conn);
-	cmf_conn_set_state(conn, CMF_CONN_ACCEPTED);
+	cmf_conn_set_state(conn, CMF_STATE_ACCEPTED);
 	/* The rest of a deadline that is longer than a request may wait. */
 	conn->deadline += cmf_deadline() - cmf_deadline_within(CMF_MAX_HOLD_MS / MSEC_PER_SEC);
 	return 0;
@@ -99,9 +99,13 @@ int cmf_conn_accept(struct cmf_conn *conn, const struct cmf_message *reply)
 		return ret;
 
 	mutex_lock(&conn->lock);
-	ret = cmf_conn_expect(conn, BIT(CMF_CONN_OFFERED));
+	ret = cmf_conn_expect(conn, BIT(CMF_STATE_OFFERED));
 	if (!ret)
 		ret = datagram ? accept_datagram(conn, reply) : accept_connection(conn, reply);
+	if (!ret) {
+		conn->qp_num = reply->qp_num;
+		cmf_census_note_caller(&conn->census);
+	}
 	mutex_unlock(&conn->lock);
 	return ret;
 }
@@ -112,7 +116,7 @@ int cmf_conn_confirm(struct cmf_conn *conn)
 	int ret;
 
 	mutex_lock(&conn->lock);
-	ret = cmf_conn_expect(conn, BIT(CMF_CONN_REPLIED));
+	ret = cmf_conn_expect(conn, BIT(CMF_STATE_REPLIED));
 	if (!ret && ib_send_cm_rtu(conn->cm.id, NULL, 0))
 		ret = send_error(conn);
 	if (!ret)
@@ -134,7 +138,7 @@ int cmf_conn_notify(struct cmf_conn *conn)
 		return -EOPNOTSUPP;
 
 	mutex_lock(&conn->lock);
-	ret = cmf_conn_expect(conn, BIT(CMF_CONN_ACCEPTED) | BIT(CMF_CONN_ESTABLISHED));
+	ret = cmf_conn_expect(conn, BIT(CMF_STATE_ACCEPTED) | BIT(CMF_STATE_ESTABLISHED));
 	if (!ret)
 		cmf_conn_announce(conn);
 	mutex_unlock(&conn->lock);
@@ -179,7 +183,7 @@ int cmf_conn_reject(struct cmf_conn *conn, const struct cmf_end_args *args)
 	int ret;
 
 	mutex_lock(&conn->lock);
-	ret = cmf_conn_expect(conn, BIT(CMF_CONN_OFFERED) | BIT(CMF_CONN_REPLIED));
+	ret = cmf_conn_expect(conn, BIT(CMF_STATE_OFFERED) | BIT(CMF_STATE_REPLIED));
 	if (!ret) {
 		send_reject(conn, args);
 		cmf_conn_end(conn, CMF_EVENT_ANSWERED, args->reason, 0);
@@ -200,13 +204,13 @@ int cmf_conn_disconnect(struct cmf_conn *conn, const struct cmf_end_args *args)
 		return -EOPNOTSUPP;
 
 	mutex_lock(&conn->lock);
-	ret = cmf_conn_expect(conn, BIT(CMF_CONN_ACCEPTED) | BIT(CMF_CONN_ESTABLISHED) |
-			      BIT(CMF_CONN_DISCONNECTING));
+	ret = cmf_conn_expect(conn, BIT(CMF_STATE_ACCEPTED) | BIT(CMF_STATE_ESTABLISHED) |
+			      BIT(CMF_STATE_DISCONNECTING));
 	if (!ret && !conn->wants_disconnect) {
 		conn->wants_disconnect = true;
 		conn->parting_len = args->data_len;
 		memcpy(conn->parting, args->data, args->data_len);
-		if (conn->state == CMF_CONN_ESTABLISHED)
+		if (conn->state == CMF_STATE_ESTABLISHED)
 			cmf_conn_start_disconnect(conn);
 	}
 	mutex_unlock(&conn->lock);
@@ -233,7 +237,7 @@ static void on_reply(struct cmf_conn *conn, const struct ib_cm_event *event)
 	conn->peer_comm_id = be32_to_cpu(conn->cm.id->remote_id);
 	conn->unheard = false;
 	conn->acknowledged_at = jiffies ?: 1;
-	cmf_conn_set_state(conn, CMF_CONN_REPLIED);
+	cmf_conn_set_state(conn, CMF_STATE_REPLIED);
 	cmf_conn_post(conn, CMF_EVENT_REPLY);
 }
 
@@ -242,7 +246,7 @@ static void on_reject(struct cmf_conn *conn, const struct ib_cm_event *event)
 	u16 reason = event->param.rej_rcvd.reason;
 
 	conn->acknowledged_at = jiffies ?: 1;
-	if ((conn->state == CMF_CONN_REQUESTING || conn->state == CMF_CONN_BACKING_OFF) &&
+	if ((conn->state == CMF_STATE_REQUESTING || conn->state == CMF_STATE_BACKING_OFF) &&
 	    conn->ops->rejected(conn, reason, event->private_data))
 		return;
 	cmf_conn_end_with_data(conn, CMF_EVENT_REJECTED, reason, event->private_data,
@@ -260,7 +264,7 @@ static void on_event(struct cmf_conn *conn, const struct ib_cm_event *event)
 		conn->acknowledged_at = jiffies ?: 1;
 		break;
 	case IB_CM_RTU_RECEIVED:
-		if (conn->state == CMF_CONN_ACCEPTED)
+		if (conn->state == CMF_STATE_ACCEPTED)
 			cmf_conn_establish(conn);
 		break;
 	case IB_CM_REJ_RECEIVED:
@@ -304,7 +308,7 @@ static void conn_handle(struct cmf_conn *conn, const struct ib_cm_id *id,
 	if (conn->cm.id != id || READ_ONCE(conn->device->gone))
 		goto unlock;
 
-	if (conn->state != CMF_CONN_ENDED)
+	if (conn->state != CMF_STATE_ENDED)
 		on_event(conn, event);
 	if (event->event == IB_CM_TIMEWAIT_EXIT)
 		cmf_conn_leave_timewait(conn);

@@ -42,7 +42,8 @@ static void incoming_free(struct cmf_conn *conn)
 {
 	struct cmf_incoming *in = cmf_to_incoming(conn);
 
-	cmf_dispatcher_put(in->dispatcher);
+	if (in->dispatcher)
+		cmf_dispatcher_put(in->dispatcher);
 	kmem_cache_free(incoming_cache, in);
 }
 
@@ -51,7 +52,7 @@ static const struct cmf_conn_ops incoming_ops = {
 	.free = incoming_free,
 };
 
-struct cmf_incoming *cmf_incoming_create(struct cmf_dispatcher *dispatcher)
+static struct cmf_incoming *incoming_alloc(u64 service_id)
 {
 	struct cmf_incoming *in;
 
@@ -60,11 +61,26 @@ struct cmf_incoming *cmf_incoming_create(struct cmf_dispatcher *dispatcher)
 	if (!in)
 		return NULL;
 
-	cmf_conn_init(&in->conn, &incoming_ops, CMF_CONN_OFFERED, dispatcher->quota);
-	in->conn.route.service_id = dispatcher->service_id;
-	in->dispatcher = cmf_dispatcher_get(dispatcher);
+	cmf_conn_init(&in->conn, &incoming_ops, CMF_STATE_OFFERED, NULL);
+	in->conn.route.service_id = service_id;
 	in->parked.key = &in->key;
 	INIT_LIST_HEAD(&in->parked.node);
+	return in;
+}
+
+static void incoming_assign(struct cmf_incoming *in, struct cmf_dispatcher *dispatcher)
+{
+	in->dispatcher = cmf_dispatcher_get(dispatcher);
+	in->conn.quota = dispatcher->quota;
+}
+
+/* An empty request, for tests. */
+struct cmf_incoming *cmf_incoming_create(struct cmf_dispatcher *dispatcher)
+{
+	struct cmf_incoming *in = incoming_alloc(dispatcher->service_id);
+
+	if (in)
+		incoming_assign(in, dispatcher);
 	return in;
 }
 EXPORT_SYMBOL_IF_KUNIT(cmf_incoming_create);
@@ -124,21 +140,26 @@ static void read_datagram_request(struct cmf_incoming *in, const struct ib_cm_ev
 	read_private_data(in, event->private_data, CMF_DATAGRAM_REQUEST_SIZE);
 }
 
-/* Returns 0 if the request may go to the dispatcher. */
-static enum cmf_cause screen(struct cmf_incoming *in, const struct cmf_device *device,
-			     struct ib_cm_id *id, const struct ib_cm_event *event)
+/* Returns NULL for want of memory. @cause gets 0, or why the request must be refused. */
+struct cmf_incoming *cmf_incoming_read(const struct cmf_device *device, u64 service_id,
+				       struct ib_cm_id *id, const struct ib_cm_event *event,
+				       enum cmf_cause *cause)
 {
-	bool datagram = event->event == IB_CM_SIDR_REQ_RECEIVED;
+	struct cmf_incoming *in = incoming_alloc(service_id);
 	const struct ib_gid_attr *sgid_attr;
-	struct cmf_conn *conn = &in->conn;
-	enum cmf_cause cause;
+	struct cmf_conn *conn;
 
+	*cause = CMF_CAUSE_NO_MEMORY;
+	if (!in)
+		return NULL;
+
+	conn = &in->conn;
 	conn->local_comm_id = be32_to_cpu(id->local_id);
 	conn->peer_comm_id = be32_to_cpu(id->remote_id);
 	conn->route.node_guid = id->device->node_guid;
 	conn->route.device = id->device->index;
 
-	if (datagram) {
+	if (event->event == IB_CM_SIDR_REQ_RECEIVED) {
 		read_datagram_request(in, event);
 		sgid_attr = event->param.sidr_req_rcvd.sgid_attr;
 	} else {
@@ -149,9 +170,17 @@ static enum cmf_cause screen(struct cmf_incoming *in, const struct cmf_device *d
 	in->key.port = conn->route.port_num;
 	trace_cmf_arrive(conn, in->key.data);
 
-	cause = cmf_check_origin(conn, &in->key, id->device, sgid_attr, in->dispatcher->net);
-	if (cause)
-		return cause;
+	*cause = cmf_check_origin(conn, &in->key, id->device, sgid_attr);
+	return in;
+}
+
+/* Returns 0 if the request may go to the dispatcher. */
+static enum cmf_cause screen(struct cmf_incoming *in, struct ib_cm_id *id,
+			     const struct ib_cm_event *event)
+{
+	bool datagram = event->event == IB_CM_SIDR_REQ_RECEIVED;
+	struct cmf_conn *conn = &in->conn;
+
 	/* ib_cm reports a transport that it does not know as type 0. */
 	if (datagram != cmf_conn_is_datagram(conn) || !conn->peer.qp_type)
 		return CMF_CAUSE_WRONG_TYPE;
@@ -188,19 +217,26 @@ static int refuse(struct ib_cm_id *id, const struct ib_cm_event *event, enum cmf
 	return -ECONNREFUSED;
 }
 
-/* The work of a listen's callback, and what that must return. */
-int cmf_incoming_arrive(struct cmf_dispatcher *dispatcher, const struct cmf_device *device,
-			struct ib_cm_id *id, const struct ib_cm_event *event)
+/**
+ * cmf_incoming_arrive() - queue or refuse what cmf_incoming_read() has returned
+ * @dispatcher: that of the request's namespace, or NULL if there is a @cause
+ * @in: the request or NULL; its reference is used up
+ * @cause: 0, or why it must be refused
+ * @id: its id
+ * @event: what ib_cm reported
+ *
+ * Return: what the listen's callback must return.
+ */
+int cmf_incoming_arrive(struct cmf_dispatcher *dispatcher, struct cmf_incoming *in,
+			enum cmf_cause cause, struct ib_cm_id *id, const struct ib_cm_event *event)
 {
-	struct cmf_incoming *in;
-	enum cmf_cause cause;
-
-	in = cmf_incoming_create(dispatcher);
-	cause = in ? screen(in, device, id, event) : CMF_CAUSE_NO_MEMORY;
-	if (cause)
-		cmf_dispatch_turn_away(dispatcher, in, cause);
-	else
+	cause = cause ?: screen(in, id, event);
+	if (!cause) {
+		incoming_assign(in, dispatcher);
 		cause = cmf_dispatch_submit(in, id);
+	} else if (dispatcher) {
+		cmf_dispatch_turn_away(dispatcher, in, cause);
+	}
 
 	if (in)
 		cmf_conn_put(&in->conn);
@@ -221,7 +257,7 @@ int cmf_incoming_reject(struct cmf_incoming *in, const struct cmf_end_args *args
 	int ret;
 
 	/* A copy of the request may arrive the moment that ib_cm forgets it. */
-	if (READ_ONCE(in->conn.state) == CMF_CONN_OFFERED)
+	if (READ_ONCE(in->conn.state) == CMF_STATE_OFFERED)
 		cmf_incoming_remember(in, args);
 
 	ret = cmf_conn_reject(&in->conn, args);

@@ -12,7 +12,10 @@ int cmf_incoming_accept(struct cmf_incoming *in, const struct cmf_message *reply
 int cmf_incoming_reject(struct cmf_incoming *in, const struct cmf_end_args *args);
 void cmf_incoming_put_back(struct cmf_incoming *in);
 void cmf_incoming_close(struct cmf_incoming *in);
-int cmf_incoming_arrive(struct cmf_dispatcher *dispatcher, const struct cmf_device *device,
-			struct ib_cm_id *id, const struct ib_cm_event *event);
+struct cmf_incoming *cmf_incoming_read(const struct cmf_device *device, u64 service_id,
+				       struct ib_cm_id *id, const struct ib_cm_event *event,
+				       enum cmf_cause *cause);
+int cmf_incoming_arrive(struct cmf_dispatcher *dispatcher, struct cmf_incoming *in,
+			enum cmf_cause cause, struct ib_cm_id *id, const struct ib_cm_event *event);
 
 #endif /* CMF_INCOMING_H */

@@ -3,6 +3,7 @@
  * Showing what is there: listings and fdinfo. Each record is copied under a lock of its own
  * and written out under none, so neither a long listing nor a slow page fault holds up dispatch.
  */
+#include <linux/capability.h>
 #include <linux/cred.h>
 #include <linux/sched/signal.h>
 #include <linux/seq_file.h>
@@ -10,12 +11,14 @@
 
 #include "address.h"
 #include "inspect.h"
+#include "member.h"
 
 union record {
 	struct cmf_service_info service;
 	struct cmf_device_info device;
 	struct cmf_member_info member;
 	struct cmf_refusal refusal;
+	struct cmf_connection_info connection;
 };
 
 struct listing {
@@ -24,6 +27,7 @@ struct listing {
 	struct cmf_list_args *args;
 	size_t min_record_size;
 	size_t record_size;
+	bool sees_all;
 	/* Returns 1 with the first record from *@cursor on and its place, 0 or an errno. */
 	int (*find)(const struct listing *listing, u64 *cursor, union record *record);
 };
@@ -162,42 +166,6 @@ int cmf_list_devices(struct net *net, struct cmf_list_args *args)
 	return check_listing(&listing) ?: run_listing(&listing);
 }
 
-/* Under the lock of the dispatcher's members. @info is zeroed. */
-static void describe_member(const struct cmf_member *member, struct cmf_member_info *info)
-{
-	const struct cmf_queue *queue = member->queue;
-	const struct cmf_key *mask = cmf_match_mask(&queue->filter);
-	const struct cmf_hold *hold = member->hold;
-
-	info->member = member->number;
-	info->pid = pid_vnr(member->pid);
-	info->uid = from_kuid_munged(current_user_ns(), member->uid);
-	info->flags = (member->turn ? CMF_MEMBER_SHARE : 0) |
-		      (cmf_queue_is_parked(queue) ? CMF_MEMBER_PARKED : 0);
-	if (hold) {
-		info->flags |= CMF_MEMBER_HOLDER;
-		info->hold_ms = min(hold->ms, cmf_max_wait_ms());
-	}
-	if (hold && gid_valid(hold->group)) {
-		info->flags |= CMF_MEMBER_GROUP;
-		info->group = from_kgid_munged(current_user_ns(), hold->group);
-	}
-
-	info->queue = queue->number;
-	info->backlog = READ_ONCE(queue->backlog);
-	info->waiting = READ_ONCE(queue->waiting);
-	info->matched = READ_ONCE(queue->matched);
-	info->taken = READ_ONCE(queue->taken);
-	info->dropped = READ_ONCE(queue->dropped);
-
-	if (mask->device)
-		cmf_device_describe(queue->filter.value.device, info);
-	info->place.interface = queue->filter.value.interface;
-	info->place.port_num = queue->filter.value.port;
-	memcpy(info->filter.value, queue->filter.value.data, CMF_MATCH_SIZE);
-	memcpy(info->filter.mask, mask->data, CMF_MATCH_SIZE);
-}
-
 static int find_member(const struct listing *listing, u64 *cursor, union record *record)
 {
 	struct xarray *members = &listing->dispatcher->members;
@@ -207,7 +175,7 @@ static int find_member(const struct listing *listing, u64 *cursor, union record 
 	xa_lock(members);
 	member = xa_find(members, &number, ULONG_MAX, XA_PRESENT);
 	if (member)
-		describe_member(member, &record->member);
+		cmf_member_describe(member, &record->member);
 	xa_unlock(members);
 
 	*cursor = number;
@@ -251,6 +219,71 @@ int cmf_list_refusals(struct net *net, struct cmf_list_args *args)
 	return run_private_listing(&listing);
 }
 
+/* Returns false for one that the listing leaves out. */
+static bool describe_conn(const struct listing *listing, const struct cmf_conn *conn,
+			  struct cmf_connection_info *info)
+{
+	u64 service_id = listing->args->service_id;
+
+	lockdep_assert_held(&conn->lock);
+	if (!conn->wait && (!conn->lingering || conn->state == CMF_STATE_ENDED))
+		return false;
+	if ((service_id && service_id != conn->route.service_id) ||
+	    !(listing->sees_all || uid_eq(conn->census.uid, current_euid())))
+		return false;
+
+	info->number = conn->census.number;
+	info->state = conn->state;
+	info->flags = (conn->outgoing ? CMF_CONNECTION_OUTGOING : 0) |
+		      (conn->lingering ? CMF_CONNECTION_CLOSED : 0);
+	info->pid = pid_vnr(conn->census.pid);
+	info->uid = from_kuid_munged(current_user_ns(), conn->census.uid);
+	info->qp_num = conn->qp_num;
+	info->peer_qp_num = conn->peer.qp_num;
+	if (conn->route.port_num)
+		info->route = conn->route;
+	info->route.service_id = conn->route.service_id;
+	return true;
+}
+
+static int find_connection(const struct listing *listing, u64 *cursor, union record *record)
+{
+	struct cmf_census_entry *entry;
+
+	while ((entry = cmf_census_next(cmf_netns_of(listing->net), *cursor))) {
+		struct cmf_conn *conn = container_of(entry, struct cmf_conn, census);
+		bool found;
+
+		*cursor = entry->number;
+		mutex_lock(&conn->lock);
+		found = describe_conn(listing, conn, &record->connection);
+		mutex_unlock(&conn->lock);
+		cmf_conn_put(conn);
+		if (found)
+			return 1;
+
+		if (fatal_signal_pending(current))
+			return -EINTR;
+		cond_resched();
+		++*cursor;
+	}
+	return 0;
+}
+
+int cmf_list_connections(struct net *net, struct cmf_list_args *args)
+{
+	struct listing listing = {
+		.net = net,
+		.args = args,
+		.min_record_size = CMF_CONNECTION_INFO_SIZE_V1,
+		.record_size = sizeof(struct cmf_connection_info),
+		.sees_all = capable(CAP_NET_ADMIN),
+		.find = find_connection,
+	};
+
+	return check_listing(&listing) ?: run_listing(&listing);
+}
+
 int cmf_explain(struct net *net, struct cmf_explain_args *args)
 {
 	struct cmf_key key = {
@@ -274,7 +307,7 @@ int cmf_explain(struct net *net, struct cmf_explain_args *args)
 	queue = cmf_dispatch_lookup(dispatcher, &key);
 	if (queue) {
 		xa_lock(&dispatcher->members);
-		describe_member(cmf_queue_first_member(queue), &args->member);
+		cmf_member_describe(cmf_queue_first_member(queue), &args->member);
 		xa_unlock(&dispatcher->members);
 	}
 	mutex_unlock(&dispatcher->lock);
@@ -306,18 +339,7 @@ static void show_address(struct seq_file *out, const char *name, const struct cm
 
 void cmf_show_conn(struct seq_file *out, struct cmf_conn *conn)
 {
-	static const char * const states[] = {
-		[CMF_CONN_RESOLVING] = "resolving",
-		[CMF_CONN_RESOLVED] = "resolved",
-		[CMF_CONN_REQUESTING] = "requesting",
-		[CMF_CONN_BACKING_OFF] = "backing-off",
-		[CMF_CONN_REPLIED] = "replied",
-		[CMF_CONN_OFFERED] = "offered",
-		[CMF_CONN_ACCEPTED] = "accepted",
-		[CMF_CONN_ESTABLISHED] = "established",
-		[CMF_CONN_DISCONNECTING] = "disconnecting",
-		[CMF_CONN_ENDED] = "ended",
-	};
+	static const char * const states[] = CMF_STATE_NAMES;
 
 	mutex_lock(&conn->lock);
 	seq_printf(out, "cmf_service_id:\t0x%016llx\n", conn->route.service_id);

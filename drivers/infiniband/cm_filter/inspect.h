@@ -13,6 +13,7 @@ int cmf_list_services(struct net *net, struct cmf_list_args *args);
 int cmf_list_devices(struct net *net, struct cmf_list_args *args);
 int cmf_list_members(struct net *net, struct cmf_list_args *args);
 int cmf_list_refusals(struct net *net, struct cmf_list_args *args);
+int cmf_list_connections(struct net *net, struct cmf_list_args *args);
 int cmf_explain(struct net *net, struct cmf_explain_args *args);
 
 void cmf_show_listener(struct seq_file *out, const struct cmf_listener *listener);

@@ -97,7 +97,7 @@ static DEFINE_HASHTABLE(quotas, 6);
 static atomic_t total_used[CMF_NR_RESOURCES];
 
 /* The subordinate users of a user namespace count as the one who made it, unless root did. */
-static kuid_t paying_user(void)
+kuid_t cmf_paying_user(void)
 {
 	const struct user_namespace *ns;
 	kuid_t user = current_euid();
@@ -123,7 +123,7 @@ static struct cmf_quota *quota_find(kuid_t user)
 /* The calling user's share. Only a user's first use takes a lock. */
 struct cmf_quota *cmf_quota_get(void)
 {
-	kuid_t user = paying_user();
+	kuid_t user = cmf_paying_user();
 	struct cmf_quota *quota = quota_find(user), *fresh;
 
 	if (quota)

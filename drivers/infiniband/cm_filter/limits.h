@@ -2,6 +2,8 @@
 #ifndef CMF_LIMITS_H
 #define CMF_LIMITS_H
 
+#include <linux/uidgid.h>
+
 #include "pacer.h"
 
 /* What a user can make the module hold without holding a descriptor for it. */
@@ -20,6 +22,7 @@ unsigned long cmf_deadline_within(unsigned int seconds);
 unsigned int cmf_max_disconnecting(void);
 unsigned long cmf_cache_time(void);
 
+kuid_t cmf_paying_user(void);
 struct cmf_quota *cmf_quota_get(void);
 void cmf_quota_hold(struct cmf_quota *quota);
 void cmf_quota_put(struct cmf_quota *quota);

@@ -10,6 +10,7 @@ struct cmf_listener {
 	struct cmf_service *service;
 	/* What its filter knows its device by, or NULL. */
 	struct cmf_device_name *device;
+	struct cmf_wish *wish;
 
 	/* The last device removal that any thread was told of; changed under @told's lock. */
 	u32 last_told;
@@ -31,6 +32,8 @@ enum cmf_asking {
 struct cmf_listener *cmf_listener_create(struct cmf_listen_args *args, bool holder,
 					 struct net *net, wait_queue_head_t *wait);
 void cmf_listener_destroy(struct cmf_listener *listener);
+int cmf_pause(struct net *net, const struct cmf_pause_args *args);
+bool cmf_holder_is_ready(const struct cmf_listener *holder);
 bool cmf_listener_has_request(const struct cmf_listener *listener);
 struct cmf_incoming *cmf_listener_take(struct cmf_listener *listener, wait_queue_head_t *wait,
 				       unsigned int flags);

@@ -10,6 +10,7 @@
 #include "compat.h"
 #include "file.h"
 #include "incoming.h"
+#include "netns.h"
 #include "netwatch.h"
 #include "path.h"
 #include "service.h"
@@ -74,9 +75,12 @@ static int __init cmf_init(void)
 {
 	int ret;
 
-	ret = cmf_replay_init();
+	ret = cmf_netns_init();
 	if (ret)
 		return ret;
+	ret = cmf_replay_init();
+	if (ret)
+		goto exit_netns;
 	ret = cmf_incoming_init();
 	if (ret)
 		goto exit_replay;
@@ -90,9 +94,12 @@ static int __init cmf_init(void)
 	if (ret)
 		goto exit_conns;
 	cmf_paths_init();
-	ret = ib_register_client(&cmf_client);
+	ret = cmf_services_init();
 	if (ret)
 		goto exit_paths;
+	ret = ib_register_client(&cmf_client);
+	if (ret)
+		goto exit_services;
 	ret = cmf_file_init();
 	if (ret)
 		goto unregister;
@@ -100,6 +107,8 @@ static int __init cmf_init(void)
 
 unregister:
 	ib_unregister_client(&cmf_client);
+exit_services:
+	cmf_services_exit();
 exit_paths:
 	cmf_paths_exit();
 	cmf_netwatch_exit();
@@ -111,6 +120,8 @@ exit_incoming:
 	cmf_incoming_exit();
 exit_replay:
 	cmf_replay_exit();
+exit_netns:
+	cmf_netns_exit();
 	return ret;
 }
 
@@ -124,12 +135,14 @@ static void __exit cmf_exit(void)
 	cmf_file_exit();
 	cmf_conns_end_all();
 	ib_unregister_client(&cmf_client);
+	cmf_services_exit();
 	cmf_paths_exit();
 	cmf_netwatch_exit();
 	cmf_conns_exit();
 	cmf_cache_exit();
 	cmf_incoming_exit();
 	cmf_replay_exit();
+	cmf_netns_exit();
 }
 
 module_init(cmf_init);

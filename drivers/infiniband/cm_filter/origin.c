@@ -4,8 +4,6 @@
  * addresses rely on it, so it is held against the interface and the routing table
  * as rdma_cm would. ib_cm checks none of this.
  */
-#include <linux/if_arp.h>
-#include <linux/netdevice.h>
 #include <net/addrconf.h>
 #include <net/ip6_route.h>
 #include <net/ip_fib.h>
@@ -13,12 +11,8 @@
 #include <rdma/ib_cache.h>
 
 #include "address.h"
+#include "ipoib.h"
 #include "origin.h"
-
-/* Where IPoIB's hardware address has the port's GID, and its broadcast address the P_Key. */
-#define IPOIB_GID_OFFSET	4
-#define IPOIB_PKEY_OFFSET	8
-#define PKEY_PARTITION		0x7fff
 
 /* A REQ has one and a SIDR_REQ has not, whichever of them the service expects. */
 static bool has_path(const struct cmf_conn *conn)
@@ -104,7 +98,6 @@ static void note_interface(struct cmf_conn *conn, struct cmf_key *key,
 			   const struct net_device *netdev)
 {
 	key->interface = netdev->ifindex;
-	conn->interface.net = dev_net(netdev);
 	conn->interface.index = netdev->ifindex;
 	memcpy(conn->interface.address, netdev->dev_addr,
 	       min_t(size_t, netdev->addr_len, sizeof(conn->interface.address)));
@@ -161,7 +154,7 @@ static bool read_roce_addresses(struct cmf_conn *conn, struct cmf_key *key, cons
 }
 
 static enum cmf_cause check_roce(struct cmf_conn *conn, struct cmf_key *key,
-				 const struct ib_gid_attr *sgid_attr, const struct net *net)
+				 const struct ib_gid_attr *sgid_attr)
 {
 	enum cmf_cause cause = CMF_CAUSE_NAMESPACE;
 	struct net_device *netdev;
@@ -170,11 +163,12 @@ static enum cmf_cause check_roce(struct cmf_conn *conn, struct cmf_key *key,
 		return cause;
 
 	rcu_read_lock();
-	/* The namespace comes first: a refusal for any other cause shows the bytes. */
 	netdev = rdma_read_gid_attr_ndev_rcu(sgid_attr);
-	if (!IS_ERR(netdev) && net_eq(dev_net(netdev), net))
+	if (!IS_ERR(netdev)) {
+		conn->interface.net = dev_net(netdev);
 		cause = read_roce_addresses(conn, key, &sgid_attr->gid) ?
 			check_interface(conn, key, netdev) : CMF_CAUSE_BAD_HEADER;
+	}
 	rcu_read_unlock();
 	return cause;
 }
@@ -186,7 +180,7 @@ static bool is_on_device(const struct net_device *netdev, struct ib_device *ib)
 
 	if (netdev->type != ARPHRD_INFINIBAND)
 		return false;
-	memcpy(&gid, netdev->dev_addr + IPOIB_GID_OFFSET, sizeof(gid));
+	memcpy(&gid, cmf_ipoib_gid(netdev), sizeof(gid));
 	attr = rdma_find_gid(ib, &gid, IB_GID_TYPE_IB, NULL);
 	if (IS_ERR(attr))
 		return false;
@@ -215,13 +209,13 @@ static void hide_foreign_destination(const struct cmf_conn *conn, struct cmf_key
 
 /* On InfiniBand, a port's interface is the IPoIB one that has the header's address. */
 static enum cmf_cause check_infiniband_port(struct cmf_conn *conn, struct cmf_key *key,
-					    struct ib_device *ib, const struct net *net)
+					    struct ib_device *ib)
 {
 	bool datagram = !has_path(conn);
-	enum cmf_cause cause = CMF_CAUSE_NAMESPACE;
 	struct cmf_route *route = &conn->route;
 	struct net_device *netdev;
 	union cmf_sockaddr local;
+	enum cmf_cause cause;
 
 	if (!read_header(conn, key))
 		return CMF_CAUSE_BAD_HEADER;
@@ -233,57 +227,17 @@ static enum cmf_cause check_infiniband_port(struct cmf_conn *conn, struct cmf_ke
 		return CMF_CAUSE_BAD_HEADER;
 
 	rcu_read_lock();
-	if (net_eq(dev_net(netdev), net))
-		cause = check_interface(conn, key, netdev);
+	conn->interface.net = dev_net(netdev);
+	cause = check_interface(conn, key, netdev);
 	if (!cause)
 		hide_foreign_destination(conn, key, ib, netdev);
 	rcu_read_unlock();
 
 	if (!cause && datagram)
-		memcpy(route->local_gid, conn->interface.address + IPOIB_GID_OFFSET,
+		memcpy(route->local_gid, conn->interface.address + CMF_IPOIB_GID_OFFSET,
 		       sizeof(route->local_gid));
 	dev_put(netdev);
 	return cause;
-}
-
-static bool is_ipoib_for(const struct net_device *netdev, const struct cmf_route *route)
-{
-	const u8 *pkey = netdev->broadcast + IPOIB_PKEY_OFFSET;
-
-	return netdev->type == ARPHRD_INFINIBAND && !netif_is_bond_slave(netdev) &&
-	       !memcmp(netdev->dev_addr + IPOIB_GID_OFFSET, route->local_gid,
-		       sizeof(route->local_gid)) &&
-	       !(((pkey[0] << 8 | pkey[1]) ^ route->pkey) & PKEY_PARTITION);
-}
-
-/*
- * Other requests name only a partition. It belongs to the namespaces that have an IPoIB
- * interface in it, or, if none has, to that of the device.
- */
-static enum cmf_cause check_partition(struct cmf_conn *conn, struct cmf_key *key,
-				      struct ib_device *ib, const struct net *net)
-{
-	struct net_device *netdev;
-	bool ours;
-
-	rcu_read_lock();
-	for_each_netdev_rcu(net, netdev) {
-		if (is_ipoib_for(netdev, &conn->route)) {
-			note_interface(conn, key, netdev);
-			break;
-		}
-	}
-	rcu_read_unlock();
-	if (key->interface)
-		return 0;
-
-	netdev = ib_get_net_dev_by_params(ib, conn->route.port_num, conn->route.pkey,
-					  has_path(conn) ? &conn->path.sgid : NULL, NULL);
-	if (!netdev)
-		return 0;
-	ours = net_eq(dev_net(netdev), net);
-	dev_put(netdev);
-	return ours ? 0 : CMF_CAUSE_NAMESPACE;
 }
 
 /* ib_cm looks for the GID that a REQ claims on every device, and reports the port that has it. */
@@ -299,17 +253,59 @@ static bool names_own_gid(const struct cmf_conn *conn, struct ib_device *ib)
 	return true;
 }
 
-/* Fills in the addresses and the interface. Returns 0, or why the request must be refused. */
+/* Fills in the addresses and what is known of the interface. Returns 0, or why to refuse. */
 enum cmf_cause cmf_check_origin(struct cmf_conn *conn, struct cmf_key *key, struct ib_device *ib,
-				const struct ib_gid_attr *sgid_attr, const struct net *net)
+				const struct ib_gid_attr *sgid_attr)
 {
 	if (!rdma_is_port_valid(ib, conn->route.port_num))
 		return CMF_CAUSE_WRONG_GID;
 	if (rdma_protocol_roce(ib, conn->route.port_num))
-		return check_roce(conn, key, sgid_attr, net);
+		return check_roce(conn, key, sgid_attr);
 	if (has_path(conn) && !names_own_gid(conn, ib))
 		return CMF_CAUSE_WRONG_GID;
 	if (cmf_service_id_is_port(conn->route.service_id))
-		return check_infiniband_port(conn, key, ib, net);
-	return check_partition(conn, key, ib, net);
+		return check_infiniband_port(conn, key, ib);
+	conn->interface.is_partition = true;
+	return 0;
+}
+
+/*
+ * Whether the request is for @net. One that names only a partition is for the namespaces that
+ * have an IPoIB interface in it, and gets that interface here. Never sleeps.
+ */
+bool cmf_origin_is_in(struct cmf_conn *conn, struct cmf_key *key, const struct net *net)
+{
+	struct net_device *netdev;
+
+	if (conn->interface.is_partition) {
+		rcu_read_lock();
+		for_each_netdev_rcu(net, netdev) {
+			if (cmf_ipoib_serves(netdev, conn->route.local_gid, conn->route.pkey)) {
+				conn->interface.net = net;
+				note_interface(conn, key, netdev);
+				break;
+			}
+		}
+		rcu_read_unlock();
+	}
+	return conn->interface.net && net_eq(conn->interface.net, net);
+}
+
+/* Whether it is known to be for another namespace than @net, which is only compared. */
+bool cmf_origin_is_foreign(const struct cmf_conn *conn, struct ib_device *ib,
+			   const struct net *net)
+{
+	struct net_device *netdev;
+	bool foreign;
+
+	if (!conn->interface.is_partition)
+		return conn->interface.net && !net_eq(conn->interface.net, net);
+
+	netdev = ib_get_net_dev_by_params(ib, conn->route.port_num, conn->route.pkey,
+					  has_path(conn) ? &conn->path.sgid : NULL, NULL);
+	if (!netdev)
+		return false;
+	foreign = !net_eq(dev_net(netdev), net);
+	dev_put(netdev);
+	return foreign;
 }

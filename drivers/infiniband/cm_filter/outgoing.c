@@ -89,7 +89,7 @@ static int send_request(struct cmf_conn *conn)
 		return PTR_ERR(id);
 
 	cmf_cm_id_set(&conn->cm, id);
-	cmf_conn_set_state(conn, CMF_CONN_REQUESTING);
+	cmf_conn_set_state(conn, CMF_STATE_REQUESTING);
 	conn->local_comm_id = be32_to_cpu(id->local_id);
 	conn->acknowledged_at = 0;
 	resolver->sent_at = jiffies;
@@ -164,11 +164,11 @@ static int outgoing_wake(struct cmf_conn *conn)
 {
 	struct cmf_outgoing *out = to_outgoing(conn);
 
-	if (conn->state == CMF_CONN_BACKING_OFF && out->request.qp_type)
+	if (conn->state == CMF_STATE_BACKING_OFF && out->request.qp_type)
 		return outgoing_send(conn);
-	if (conn->state == CMF_CONN_BACKING_OFF)
+	if (conn->state == CMF_STATE_BACKING_OFF)
 		return cmf_resolver_retry(&out->resolver);
-	if (conn->state == CMF_CONN_REQUESTING && !conn->acknowledged_at)
+	if (conn->state == CMF_STATE_REQUESTING && !conn->acknowledged_at)
 		cmf_path_search_note_silence(&out->resolver.search);
 	return 0;
 }
@@ -239,12 +239,14 @@ struct cmf_conn *cmf_outgoing_create(const struct cmf_resolve_args *args, struct
 	}
 
 	conn = &out->conn;
-	cmf_conn_init(conn, &outgoing_ops, CMF_CONN_RESOLVING, quota);
+	cmf_conn_init(conn, &outgoing_ops, CMF_STATE_RESOLVING, quota);
+	conn->outgoing = true;
 	conn->wait = wait;
 	conn->flags = args->flags;
 	conn->route.service_id = args->service_id;
 
 	mutex_lock(&conn->lock);
+	cmf_census_enter(&conn->census, cmf_netns_of(net), &conn->ref);
 	cmf_conn_set_deadline(conn, args->timeout_ms && !stepwise ?
 				    msecs_to_jiffies(args->timeout_ms) : cmf_deadline());
 	ret = cmf_resolver_start(&out->resolver, conn, args, net);
@@ -278,7 +280,7 @@ int cmf_outgoing_connect(struct cmf_conn *conn, const struct cmf_message *reques
 
 	mutex_lock(&conn->lock);
 	/* No incoming connection is ever in this state. */
-	ret = cmf_conn_expect(conn, BIT(CMF_CONN_RESOLVED));
+	ret = cmf_conn_expect(conn, BIT(CMF_STATE_RESOLVED));
 	if (ret) {
 		mutex_unlock(&conn->lock);
 		return ret;
@@ -289,6 +291,7 @@ int cmf_outgoing_connect(struct cmf_conn *conn, const struct cmf_message *reques
 	out->retry_until = jiffies + msecs_to_jiffies(out->resolver.args.retry_ms);
 	if (conn->flags & CMF_CONN_STEPWISE)
 		cmf_conn_set_deadline(conn, cmf_deadline());
+	conn->qp_num = request->qp_num;
 	conn->peer.qp_type = request->qp_type;
 	ret = outgoing_send(conn);
 	if (ret)

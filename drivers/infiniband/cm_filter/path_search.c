@@ -27,7 +27,7 @@ static int ask(struct cmf_path_search *search, struct cmf_paths *paths)
 		return -EINPROGRESS;
 
 	/* A misdelivered request is checked again before each repeat. */
-	search->waiter.checking = conn->state != CMF_CONN_RESOLVING && !search->misdelivered;
+	search->waiter.checking = conn->state != CMF_STATE_RESOLVING && !search->misdelivered;
 	search->question.port_changes = cmf_port_changes(conn->device,
 							 search->question.route.port_num);
 	ret = cmf_path_ask(&search->waiter, &search->key, &search->question, conn->device->ib,
@@ -51,7 +51,7 @@ static bool take_paths(struct cmf_path_search *search, const struct cmf_paths *p
 	search->inbound = paths->inbound;
 	search->outbound = paths->outbound;
 	search->borrowed = time_before(search->asked_at, search->started_at) ||
-			   (search->conn->state == CMF_CONN_RESOLVING && search->waiter.shared);
+			   (search->conn->state == CMF_STATE_RESOLVING && search->waiter.shared);
 	return sa_path_get_dlid(&old) != sa_path_get_dlid(path) ||
 	       sa_path_get_slid(&old) != sa_path_get_slid(path);
 }
@@ -92,8 +92,8 @@ static void on_check(struct cmf_path_search *search, int error, const struct cmf
 	u16 reject = search->doubted_reject;
 
 	search->doubted_reject = 0;
-	if (conn->state != CMF_CONN_BACKING_OFF &&
-	    (conn->state != CMF_CONN_REQUESTING || conn->acknowledged_at))
+	if (conn->state != CMF_STATE_BACKING_OFF &&
+	    (conn->state != CMF_STATE_REQUESTING || conn->acknowledged_at))
 		return;
 
 	if (!error && take_paths(search, paths))
@@ -110,7 +110,7 @@ static void on_answer(struct cmf_path_waiter *waiter, int error, const struct cm
 
 	mutex_lock(&conn->lock);
 	search->waiting = false;
-	if (conn->state == CMF_CONN_RESOLVING)
+	if (conn->state == CMF_STATE_RESOLVING)
 		on_first_answer(search, error, paths);
 	else
 		on_check(search, error, paths);
@@ -124,7 +124,7 @@ void cmf_path_search_retry(struct cmf_path_search *search)
 	struct cmf_paths paths;
 	int ret;
 
-	cmf_conn_set_state(search->conn, CMF_CONN_RESOLVING);
+	cmf_conn_set_state(search->conn, CMF_STATE_RESOLVING);
 	ret = ask(search, &paths);
 	if (ret != -EINPROGRESS)
 		on_first_answer(search, ret, &paths);
@@ -181,7 +181,7 @@ void cmf_path_search_note_send(struct cmf_path_search *search)
 
 	if (search->borrowed)
 		trusted_for = SUSPECT_SILENCE;
-	if (conn->state == CMF_CONN_BACKING_OFF &&
+	if (conn->state == CMF_STATE_BACKING_OFF &&
 	    (search->misdelivered || time_after(jiffies, search->asked_at + trusted_for)) &&
 	    !ask(search, &paths))
 		take_paths(search, &paths);
@@ -210,7 +210,7 @@ bool cmf_path_search_doubt_reject(struct cmf_path_search *search, u16 reason, co
 	search->doubted_reject = reason;
 	memcpy(conn->parting, data, CMF_REJECT_SIZE);
 	conn->will_wake = false;
-	cmf_conn_set_state(conn, CMF_CONN_BACKING_OFF);
+	cmf_conn_set_state(conn, CMF_STATE_BACKING_OFF);
 	check_path(search);
 	return true;
 }

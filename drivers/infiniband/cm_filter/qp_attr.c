@@ -39,17 +39,17 @@ static int conn_attr(const struct cmf_conn *conn, struct ib_qp_attr *attr, int *
 	int ret;
 
 	switch (conn->state) {
-	case CMF_CONN_RESOLVING:
-	case CMF_CONN_RESOLVED:
-	case CMF_CONN_REQUESTING:
-	case CMF_CONN_BACKING_OFF:
+	case CMF_STATE_RESOLVING:
+	case CMF_STATE_RESOLVED:
+	case CMF_STATE_REQUESTING:
+	case CMF_STATE_BACKING_OFF:
 		if (!conn->route.port_num || attr->qp_state != IB_QPS_INIT)
 			return -EPROTO;
 		ret = init_attr_from_route(conn, attr, mask);
 		*mask |= IB_QP_ACCESS_FLAGS;
 		return ret;
-	case CMF_CONN_DISCONNECTING:
-	case CMF_CONN_ENDED:
+	case CMF_STATE_DISCONNECTING:
+	case CMF_STATE_ENDED:
 		return -ECONNRESET;
 	default:
 		break;

@@ -11,8 +11,9 @@ struct cmf_refusals {
 	struct cmf_refusal latest[CMF_MAX_REFUSALS];
 };
 
-void cmf_refusals_add(struct cmf_refusals *log, enum cmf_cause cause, const struct cmf_conn *conn,
-		      const u8 *data);
+void cmf_describe_request(struct cmf_refusal *refusal, enum cmf_cause cause,
+			  const struct cmf_conn *conn, const u8 *data);
+void cmf_refusals_add(struct cmf_refusals *log, const struct cmf_refusal *refusal);
 bool cmf_refusals_find(const struct cmf_refusals *log, u64 *number, struct cmf_refusal *refusal);
 
 #endif /* CMF_REFUSALS_H */

@@ -184,7 +184,7 @@ static int resolver_handler(struct rdma_cm_id *id, struct rdma_cm_event *event)
 
 	mutex_lock(&conn->lock);
 	/* Once the connection is on its device, we hear of changes by ourselves. */
-	if (conn->state == CMF_CONN_RESOLVING && !conn->device)
+	if (conn->state == CMF_STATE_RESOLVING && !conn->device)
 		ret = on_event(resolver, id, event);
 	if (ret)
 		cmf_conn_abort(conn, CMF_EVENT_FAILED, 0, ret);
@@ -212,7 +212,7 @@ static int ask_rdma_cm(struct cmf_resolver *resolver, struct net *net)
 	cmf_address_to_sockaddr(&args->destination, &destination);
 
 	resolver->rounds++;
-	cmf_conn_set_state(resolver->conn, CMF_CONN_RESOLVING);
+	cmf_conn_set_state(resolver->conn, CMF_STATE_RESOLVING);
 	/* If rdma_resolve_addr() does the binding, it warns when the device goes meanwhile. */
 	ret = args->source.family ? rdma_bind_addr(id, &source.any) : 0;
 	return ret ?: rdma_resolve_addr(id, NULL, &destination.any,
@@ -250,7 +250,7 @@ int cmf_resolver_retry(struct cmf_resolver *resolver)
 	cmf_resolver_free_id(resolver);
 	mutex_lock(&conn->lock);
 
-	if (conn->state == CMF_CONN_BACKING_OFF)
+	if (conn->state == CMF_STATE_BACKING_OFF)
 		ret = ask_rdma_cm(resolver, net);
 	put_net(net);
 	return ret;
@@ -261,18 +261,18 @@ void cmf_resolver_follow_peer(struct cmf_resolver *resolver)
 {
 	struct cmf_conn *conn = resolver->conn;
 
-	if (conn->state != CMF_CONN_RESOLVED && conn->state != CMF_CONN_REQUESTING &&
-	    conn->state != CMF_CONN_BACKING_OFF)
+	if (conn->state != CMF_STATE_RESOLVED && conn->state != CMF_STATE_REQUESTING &&
+	    conn->state != CMF_STATE_BACKING_OFF)
 		return;
 	/* A peer that still has our request would take a second with its queue pair as stale. */
 	if (!(conn->flags & CMF_CONN_RETRY) ||
-	    (conn->state == CMF_CONN_REQUESTING && conn->acknowledged_at)) {
+	    (conn->state == CMF_STATE_REQUESTING && conn->acknowledged_at)) {
 		cmf_conn_abort(conn, CMF_EVENT_FAILED, 0, -EHOSTUNREACH);
 		return;
 	}
 
 	cmf_peer_watch_read(&resolver->watch, sa_path_get_dmac(&conn->path));
-	if (conn->state == CMF_CONN_REQUESTING)
+	if (conn->state == CMF_STATE_REQUESTING)
 		cmf_conn_back_off(conn, CMF_MAX_BACKOFF_MS);
 }
 

@@ -150,8 +150,8 @@ static void stand_down(struct cmf_turn *turn)
 		remind_later(rota);
 }
 
-/* Its sharer has taken a request. */
-void cmf_turn_taken(struct cmf_turn *turn)
+/* Its sharer has taken a request, or is paused. */
+void cmf_turn_stand_down(struct cmf_turn *turn)
 {
 	spin_lock(&turn->rota->lock);
 	stand_down(turn);

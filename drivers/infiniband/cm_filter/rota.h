@@ -21,7 +21,7 @@ void cmf_rota_join(struct cmf_rota *rota, struct cmf_turn *turn, wait_queue_head
 void cmf_rota_announce(struct cmf_rota *rota);
 
 bool cmf_turn_has_come(struct cmf_turn *turn);
-void cmf_turn_taken(struct cmf_turn *turn);
+void cmf_turn_stand_down(struct cmf_turn *turn);
 void cmf_turn_leave(struct cmf_turn *turn);
 
 #endif /* CMF_ROTA_H */

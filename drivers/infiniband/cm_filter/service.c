@@ -33,8 +33,8 @@ static bool service_less(struct rb_node *a, const struct rb_node *b)
 	return service_is_before(to_service(a), other->net, other->id);
 }
 
-/* The namespace's first service whose ID is at least @from. */
-static struct cmf_service *service_find_from(const struct net *net, u64 from)
+/* The first service of any namespace that is not before that one. */
+static struct cmf_service *service_seek(const struct net *net, u64 from)
 {
 	struct rb_node *node = services.rb_node;
 	struct cmf_service *found = NULL;
@@ -48,7 +48,15 @@ static struct cmf_service *service_find_from(const struct net *net, u64 from)
 			node = node->rb_left;
 		}
 	}
-	return found && found->net == net ? found : NULL;
+	return found;
+}
+
+/* The namespace's first service whose ID is at least @from. */
+static struct cmf_service *service_find_from(const struct net *net, u64 from)
+{
+	struct cmf_service *service = service_seek(net, from);
+
+	return service && service->net == net ? service : NULL;
 }
 
 static struct cmf_service *service_find(const struct net *net, u64 id)
@@ -61,7 +69,7 @@ static struct cmf_service *service_find(const struct net *net, u64 id)
 static void service_free(struct cmf_service *service)
 {
 	lockdep_assert_held(&registry_lock);
-	cmf_cm_listens_stop(&service->listens);
+	cmf_presence_stop(&service->presence);
 	cmf_dispatcher_put(service->dispatcher);
 	put_net(service->net);
 	kfree(service);
@@ -87,7 +95,7 @@ static struct cmf_service *service_create(struct net *net, u64 id)
 	service->net = get_net(net);
 	refcount_set(&service->users, 1);
 
-	ret = cmf_cm_listens_start(&service->listens, service->dispatcher, net);
+	ret = cmf_presence_start(&service->presence, service->dispatcher, net);
 	if (ret) {
 		service_free(service);
 		return ERR_PTR(ret);
@@ -119,6 +127,8 @@ static struct cmf_service *service_open_locked(const struct cmf_listen_args *arg
 	service = service_find(net, id);
 	if (!service)
 		return service_create(net, id);
+	if ((args->flags & CMF_LISTEN_MINE) && !uid_eq(service->access.owner, current_euid()))
+		return ERR_PTR(-EACCES);
 	if (!cmf_may_join(&service->access, args->flags & CMF_LISTEN_GROUP))
 		return ERR_PTR(-EACCES);
 	refcount_inc(&service->users);
@@ -146,7 +156,7 @@ struct cmf_service *cmf_service_open(const struct cmf_listen_args *args, struct 
 	mutex_lock(&registry_lock);
 	service = service_open_locked(args, net);
 	if (!IS_ERR(service))
-		*nr_removed = service->listens.nr_removed;
+		*nr_removed = service->presence.nr_removed;
 	mutex_unlock(&registry_lock);
 	return service;
 }
@@ -158,6 +168,26 @@ void cmf_service_close(struct cmf_service *service)
 
 	rb_erase(&service->node, &services);
 	service_free(service);
+	mutex_unlock(&registry_lock);
+}
+
+/* Has the service listen wherever requests for @filter can arrive. */
+struct cmf_wish *cmf_service_add_wish(struct cmf_service *service,
+				      const struct cmf_match_entry *filter)
+{
+	struct cmf_wish *wish;
+
+	mutex_lock(&registry_lock);
+	wish = cmf_presence_add_wish(&service->presence, filter);
+	mutex_unlock(&registry_lock);
+	return wish;
+}
+
+void cmf_service_drop_wish(struct cmf_service *service, struct cmf_wish *wish)
+{
+	if (!refcount_dec_and_mutex_lock(&wish->users, &registry_lock))
+		return;
+	cmf_presence_update(&service->presence);
 	mutex_unlock(&registry_lock);
 }
 
@@ -178,16 +208,57 @@ void cmf_service_revoke(struct cmf_service *service, kgid_t group)
 	mutex_unlock(&registry_lock);
 }
 
+/* Takes the lock anew for each service, since anybody can cause this in a namespace of theirs. */
+static void follow_addresses(struct work_struct *work)
+{
+	const struct net *net = NULL;
+	struct cmf_service *service;
+	u64 id = 0;
+
+	do {
+		mutex_lock(&registry_lock);
+		service = service_seek(net, id);
+		if (service) {
+			cmf_presence_update(&service->presence);
+			service = to_service(rb_next(&service->node));
+		}
+		if (service) {
+			net = service->net;
+			id = service->id;
+		}
+		mutex_unlock(&registry_lock);
+		cond_resched();
+	} while (service);
+}
+
+static DECLARE_WORK(follower, follow_addresses);
+
+int cmf_services_init(void)
+{
+	int ret = cmf_reach_init(&follower);
+
+	if (ret)
+		cancel_work_sync(&follower);
+	return ret;
+}
+
+/* No device is left. */
+void cmf_services_exit(void)
+{
+	cmf_reach_exit();
+	cancel_work_sync(&follower);
+}
+
 struct cmf_device *cmf_services_add_device(struct ib_device *ib)
 {
 	struct cmf_device *device;
 	struct rb_node *node;
 
 	mutex_lock(&registry_lock);
-	device = cmf_device_create(ib);
+	device = cmf_device_create(ib, &follower);
 	for (node = rb_first(&services); device && node; node = rb_next(node)) {
 		struct cmf_service *service = to_service(node);
-		int ret = cmf_cm_listens_add_device(&service->listens, service->dispatcher, device);
+		int ret = cmf_presence_add_device(&service->presence, device);
 
 		if (ret)
 			pr_warn_ratelimited("cannot listen on %s for service ID 0x%016llx: %pe\n",
@@ -205,7 +276,7 @@ void cmf_services_remove_device(struct cmf_device *device)
 	mutex_lock(&registry_lock);
 	cmf_device_retire(device);
 	for (node = rb_first(&services); node; node = rb_next(node))
-		cmf_cm_listens_remove_device(&to_service(node)->listens, device);
+		cmf_presence_remove_device(&to_service(node)->presence, device);
 	mutex_unlock(&registry_lock);
 }
 
@@ -251,7 +322,7 @@ int cmf_service_next_device(struct net *net, u64 id, u64 from, struct cmf_device
 
 	mutex_lock(&registry_lock);
 	service = service_find(net, id);
-	ret = service ? cmf_cm_listens_describe(&service->listens, from, info) : -ENOENT;
+	ret = service ? cmf_presence_describe(&service->presence, from, info) : -ENOENT;
 	mutex_unlock(&registry_lock);
 	return ret;
 }

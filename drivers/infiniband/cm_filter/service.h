@@ -3,7 +3,7 @@
 #define CMF_SERVICE_H
 
 #include "access.h"
-#include "cm_listen.h"
+#include "presence.h"
 
 /* A service ID in a network namespace. Under registry_lock unless noted. */
 struct cmf_service {
@@ -15,16 +15,21 @@ struct cmf_service {
 
 	/* Listeners and holders, with those that are joining or leaving. */
 	refcount_t users;
-	struct cmf_cm_listens listens;
+	struct cmf_presence presence;
 	struct cmf_access access;
 };
 
+int cmf_services_init(void);
+void cmf_services_exit(void);
 struct cmf_device *cmf_services_add_device(struct ib_device *ib);
 void cmf_services_remove_device(struct cmf_device *device);
 
 struct cmf_service *cmf_service_open(const struct cmf_listen_args *args, struct net *net,
 				     u32 *nr_removed);
 void cmf_service_close(struct cmf_service *service);
+struct cmf_wish *cmf_service_add_wish(struct cmf_service *service,
+				      const struct cmf_match_entry *filter);
+void cmf_service_drop_wish(struct cmf_service *service, struct cmf_wish *wish);
 int cmf_service_grant(struct cmf_service *service, kgid_t group);
 void cmf_service_revoke(struct cmf_service *service, kgid_t group);
 

@@ -11,9 +11,9 @@
  * DOC: General rules
  *
  * Opening /dev/infiniband/cm_filter gives a blank endpoint. CMF_IOC_LISTEN,
- * CMF_IOC_HOLD or CMF_IOC_RESOLVE makes it a listener, a holder or an outgoing
- * connection, with the credentials and network namespace of the task that makes
- * that call; a failed call leaves it blank. The last close() ends the object.
+ * CMF_IOC_HOLD, CMF_IOC_RESOLVE or CMF_IOC_MONITOR makes it a listener, a holder, an
+ * outgoing connection or a monitor, with the credentials and network namespace of the task
+ * that makes that call; a failed call leaves it blank. The last close() ends the object.
  *
  * Every structure that an ioctl takes starts with its size. A caller may pass a
  * shorter one, down to its CMF_*_SIZE_V1: the rest counts as zero and is not written.
@@ -22,8 +22,8 @@
  * Layouts are the same for 32-bit and 64-bit callers. Numbers are in host byte
  * order unless their type says otherwise.
  *
- * CMF_IOC_TAKE and CMF_IOC_EVENT wait unless the descriptor has O_NONBLOCK, and
- * restart under SA_RESTART. poll() reports POLLIN when they have something to
+ * CMF_IOC_TAKE, CMF_IOC_EVENT and CMF_IOC_NOTICE wait unless the descriptor has O_NONBLOCK,
+ * and restart under SA_RESTART. poll() reports POLLIN when they have something to
  * return, and POLLHUP once a connection can have no further event.
  */
 
@@ -33,7 +33,8 @@
  * - E2BIG: the structure is longer than the module's and the excess is not zero,
  *   or it is longer than 4096 bytes.
  * - EACCES: the service belongs to another user.
- * - EADDRINUSE: something outside this module holds the service ID or port.
+ * - EADDRINUSE: something outside this module holds the service ID or port; or another
+ *   network namespace has the job in an InfiniBand partition that both are in.
  * - EADDRNOTAVAIL: the address cannot be used for RDMA, as 127.0.0.1 cannot.
  * - EAGAIN: the call would wait, and the descriptor has O_NONBLOCK.
  * - EBADFD: the ioctl is not for this kind of endpoint.
@@ -46,7 +47,7 @@
  * - EMFILE, ENFILE: no descriptor is left. The request stays queued.
  * - EMSGSIZE: the private data does not fit the message.
  * - ENODEV: the RDMA device is not there, or has just been removed.
- * - ENOENT: there is no such service, or no filter matches.
+ * - ENOENT: there is no such service or member, or no filter matches.
  * - ENOMEM: the kernel or the device lacks memory. The call can be repeated.
  * - ENOSPC: the service has CMF_MAX_FILTERS filters.
  * - ENOTTY: the ioctl is unknown.
@@ -56,7 +57,8 @@
  * - EPIPE: the connection's events have all been read.
  * - EPROTO: the call is out of turn in the handshake.
  * - ETOOMANYREFS: the service's holders name CMF_MAX_GROUPS other groups.
- * - EUSERS: the filter has CMF_MAX_MEMBERS listeners and holders.
+ * - EUSERS: the filter has CMF_MAX_MEMBERS listeners and holders, or the user has
+ *   CMF_MAX_MONITORS monitors.
  * - EXFULL: the service has CMF_MAX_MASKS distinct masks.
  */
 
@@ -64,9 +66,11 @@
 
 /*
  * Version 2 adds CMF_CONN_ADDRESS_EVENTS and fields beyond the sizes below. Version 3 adds
- * CMF_CONN_STEPWISE, CMF_IOC_CACHE_INFO and the end of struct cmf_resolve_args.
+ * CMF_CONN_STEPWISE, CMF_IOC_CACHE_INFO and the end of struct cmf_resolve_args. Version 4 adds
+ * CMF_LISTEN_MINE, CMF_LISTEN_WATCH, the ioctls from CMF_IOC_PAUSE on, and the ends of
+ * struct cmf_member_info and struct cmf_refusal.
  */
-#define CMF_ABI_VERSION		3
+#define CMF_ABI_VERSION		4
 
 /*
  * The least sizes that the module takes, for ever. These structures grow at their end;
@@ -84,6 +88,11 @@
 #define CMF_LIST_ARGS_SIZE_V1		40
 #define CMF_EXPLAIN_ARGS_SIZE_V1	368
 #define CMF_CACHE_INFO_SIZE_V1		48
+#define CMF_PAUSE_ARGS_SIZE_V1		32
+#define CMF_TOTALS_SIZE_V1		216
+#define CMF_MONITOR_ARGS_SIZE_V1	16
+#define CMF_NOTICE_SIZE_V1		544
+#define CMF_CONNECTION_INFO_SIZE_V1	136
 #define CMF_SERVICE_INFO_SIZE_V1	232
 #define CMF_DEVICE_INFO_SIZE_V1		72
 #define CMF_MEMBER_INFO_SIZE_V1		256
@@ -113,6 +122,8 @@
 #define CMF_MAX_MEMBERS		4096
 #define CMF_MAX_GROUPS		64
 #define CMF_MAX_REFUSALS	16
+#define CMF_MAX_MONITORS	8
+#define CMF_MAX_NOTICES		1024
 
 #define CMF_DEFAULT_BACKLOG	4096
 #define CMF_DEFAULT_HOLD_MS	60000
@@ -211,11 +222,16 @@ struct cmf_place {
  * @CMF_LISTEN_GROUP: holders only: while this holder lives, members of the given
  *                    group may join the service. For the service's owner or
  *                    CAP_NET_ADMIN.
+ * @CMF_LISTEN_MINE: fail with EACCES if another user has opened the service, even if the
+ *                   caller could join it
+ * @CMF_LISTEN_WATCH: holders only: poll() reports POLLIN while requests are parked in the queue
  */
 enum cmf_listen_flags {
 	CMF_LISTEN_ASSIGN = 1 << 0,
 	CMF_LISTEN_SHARE = 1 << 1,
 	CMF_LISTEN_GROUP = 1 << 2,
+	CMF_LISTEN_MINE = 1 << 3,
+	CMF_LISTEN_WATCH = 1 << 4,
 };
 
 /**
@@ -614,9 +630,10 @@ enum cmf_cause {
  * struct cmf_list_args - the CMF_IOC_LIST family, on any endpoint
  * @size: sizeof(struct cmf_list_args)
  * @record_size: the size of one record as the caller knows it, at most 4096
- * @service_id: the service to look into; 0 for CMF_IOC_LIST_SERVICES
+ * @service_id: the service to look into; 0 for CMF_IOC_LIST_SERVICES, and for the
+ *              connections of all services
  * @cursor: where to start, 0 at first; out: where to go on. It counts service IDs,
- *          device indexes, member numbers or refusals.
+ *          device indexes, member numbers, refusals or connections.
  * @records: a pointer to the records
  * @count: how many fit there, at least 1; out: how many were written
  * @done: out: 1 if nothing follows, else 0
@@ -624,7 +641,9 @@ enum cmf_cause {
  * CMF_IOC_LIST_SERVICES gives struct cmf_service_info for the caller's network
  * namespace. The others give struct cmf_device_info, struct cmf_member_info and
  * struct cmf_refusal, oldest first; the last two only to callers that may join the
- * service. What exists throughout a listing appears exactly once.
+ * service. CMF_IOC_LIST_CONNECTIONS gives struct cmf_connection_info for the caller's own
+ * in its namespace, or with CAP_NET_ADMIN for everybody's. What exists throughout a listing
+ * appears exactly once.
  */
 struct cmf_list_args {
 	__u32 size;
@@ -659,7 +678,7 @@ struct cmf_service_info {
 };
 
 /**
- * struct cmf_device_info - one device of a service
+ * struct cmf_device_info - a device on which requests for a service's filters could arrive
  * @device: its index
  * @error: 0 if the service listens there, or the positive errno that prevented it
  * @name: its name, terminated
@@ -674,14 +693,16 @@ struct cmf_device_info {
  * enum cmf_member_flags - flags of struct cmf_member_info
  * @CMF_MEMBER_HOLDER: a holder, not a listener
  * @CMF_MEMBER_SHARE: a listener that shares
- * @CMF_MEMBER_PARKED: the queue has no listener
+ * @CMF_MEMBER_PARKED: the queue has a holder, and no listener that may take
  * @CMF_MEMBER_GROUP: a holder that names a group
+ * @CMF_MEMBER_PAUSED: it is paused; see struct cmf_pause_args
  */
 enum cmf_member_flags {
 	CMF_MEMBER_HOLDER = 1 << 0,
 	CMF_MEMBER_SHARE = 1 << 1,
 	CMF_MEMBER_PARKED = 1 << 2,
 	CMF_MEMBER_GROUP = 1 << 3,
+	CMF_MEMBER_PAUSED = 1 << 4,
 };
 
 /**
@@ -701,6 +722,8 @@ enum cmf_member_flags {
  * @dropped: requests that found it full
  * @filter: the queue's filter, with the latest index of its device
  * @place: the rest of it, with the name of that device
+ * @own_taken: those of @taken that this member took
+ * @listeners: how many listeners have ever joined the queue
  */
 struct cmf_member_info {
 	__u32 member;
@@ -717,6 +740,8 @@ struct cmf_member_info {
 	__aligned_u64 dropped;
 	struct cmf_filter filter;
 	struct cmf_place place;
+	__aligned_u64 own_taken;
+	__aligned_u64 listeners;
 };
 
 /**
@@ -728,6 +753,7 @@ struct cmf_member_info {
  * @peer_gid: the sender's GID, if known
  * @data: the bytes that filters saw
  * @reserved: 0
+ * @local: the address that it was sent to, if known
  *
  * Only @time_ns, @cause and @device are set for CMF_CAUSE_NAMESPACE and
  * CMF_CAUSE_WRONG_GID.
@@ -740,6 +766,7 @@ struct cmf_refusal {
 	__u8 peer_gid[16];
 	__u8 data[CMF_MATCH_SIZE];
 	__u32 reserved;
+	struct cmf_address local;
 };
 
 /**
@@ -787,6 +814,190 @@ struct cmf_cache_info {
 	__u32 reserved2;
 };
 
+/**
+ * enum cmf_pause_flags - flags of struct cmf_pause_args
+ * @CMF_PAUSE_RESUME: end the pause instead
+ */
+enum cmf_pause_flags {
+	CMF_PAUSE_RESUME = 1 << 0,
+};
+
+/**
+ * struct cmf_pause_args - CMF_IOC_PAUSE, on any endpoint
+ * @size: sizeof(struct cmf_pause_args)
+ * @flags: from enum cmf_pause_flags
+ * @service_id: the service, which the caller must be allowed to join
+ * @queue: the number of the member's queue, lest a newcomer with its number be meant
+ * @member: the member's number
+ * @reserved: 0
+ *
+ * A paused listener takes no requests. A paused holder keeps all listeners of its queue from
+ * taking, later ones too. Connections go on. The pause ends with the member, and repeating
+ * a call does no harm.
+ */
+struct cmf_pause_args {
+	__u32 size;
+	__u32 flags;
+	__aligned_u64 service_id;
+	__aligned_u64 queue;
+	__u32 member;
+	__u32 reserved;
+};
+
+/**
+ * enum cmf_state - how far a connection has come
+ * @CMF_STATE_RESOLVING: outgoing: looking for a path
+ * @CMF_STATE_RESOLVED: outgoing: waiting for the program's request
+ * @CMF_STATE_REQUESTING: outgoing: the request is sent
+ * @CMF_STATE_BACKING_OFF: outgoing: no host, path or listener; it will try again
+ * @CMF_STATE_REPLIED: outgoing: the reply has come
+ * @CMF_STATE_OFFERED: incoming: not answered yet
+ * @CMF_STATE_ACCEPTED: incoming: the reply is sent
+ * @CMF_STATE_ESTABLISHED: the handshake is complete
+ * @CMF_STATE_DISCONNECTING: the peer is yet to confirm the disconnect
+ * @CMF_STATE_ENDED: only its descriptor is left
+ */
+enum cmf_state {
+	CMF_STATE_RESOLVING,
+	CMF_STATE_RESOLVED,
+	CMF_STATE_REQUESTING,
+	CMF_STATE_BACKING_OFF,
+	CMF_STATE_REPLIED,
+	CMF_STATE_OFFERED,
+	CMF_STATE_ACCEPTED,
+	CMF_STATE_ESTABLISHED,
+	CMF_STATE_DISCONNECTING,
+	CMF_STATE_ENDED,
+};
+
+/* Initializes an array of strings, by enum cmf_state. */
+#define CMF_STATE_NAMES {						\
+	"resolving", "resolved", "requesting", "backing-off", "replied",	\
+	"offered", "accepted", "established", "disconnecting", "ended",	\
+}
+
+/**
+ * enum cmf_connection_flags - flags of struct cmf_connection_info
+ * @CMF_CONNECTION_OUTGOING: this side sent the request
+ * @CMF_CONNECTION_CLOSED: its descriptor is closed, and the module is telling the peer
+ */
+enum cmf_connection_flags {
+	CMF_CONNECTION_OUTGOING = 1 << 0,
+	CMF_CONNECTION_CLOSED = 1 << 1,
+};
+
+/**
+ * struct cmf_connection_info - one connection; a request in a queue is not one yet
+ * @number: unique in the network namespace
+ * @state: from enum cmf_state
+ * @flags: from enum cmf_connection_flags
+ * @reserved: 0
+ * @pid: the process that made, took or accepted it, or 0 if the caller cannot see that one
+ * @uid: that process's user at the time
+ * @qp_num: this side's queue pair, or 0 before its request or reply
+ * @peer_qp_num: the other side's, likewise
+ * @reserved2: 0
+ * @route: the two ends; only the service ID until the device is known
+ */
+struct cmf_connection_info {
+	__aligned_u64 number;
+	__u8 state;
+	__u8 flags;
+	__u16 reserved;
+	__s32 pid;
+	__u32 uid;
+	__u32 qp_num;
+	__u32 peer_qp_num;
+	__u32 reserved2;
+	struct cmf_route route;
+};
+
+/**
+ * struct cmf_totals - CMF_IOC_TOTALS, on any endpoint
+ * @size: sizeof(struct cmf_totals)
+ * @reserved: 0
+ * @arrived: out: as in struct cmf_service_info, for all services that the caller's network
+ *           namespace has had since the module was loaded
+ * @taken: out: likewise
+ * @refused: out: likewise
+ */
+struct cmf_totals {
+	__u32 size;
+	__u32 reserved;
+	__aligned_u64 arrived;
+	__aligned_u64 taken;
+	__aligned_u64 refused[CMF_CAUSE_MAX];
+};
+
+/**
+ * struct cmf_monitor_args - CMF_IOC_MONITOR
+ * @size: sizeof(struct cmf_monitor_args)
+ * @reserved: 0
+ * @service_id: the service, which need not be open yet, or 0 for all
+ *
+ * A monitor gets notices of the services that the caller owns and of the members that it
+ * makes; with CAP_NET_ADMIN, of all in its network namespace.
+ */
+struct cmf_monitor_args {
+	__u32 size;
+	__u32 reserved;
+	__aligned_u64 service_id;
+};
+
+/**
+ * enum cmf_notice_type - what a monitor is told
+ * @CMF_NOTICE_ARRIVED: a request has arrived
+ * @CMF_NOTICE_REFUSED: a request went no further
+ * @CMF_NOTICE_JOINED: a listener or holder has come
+ * @CMF_NOTICE_LEFT: it has gone
+ * @CMF_NOTICE_PAUSED: it is paused
+ * @CMF_NOTICE_RESUMED: it is no longer
+ * @CMF_NOTICE_LOST: notices are missing here, since CMF_MAX_NOTICES were unread
+ */
+enum cmf_notice_type {
+	CMF_NOTICE_ARRIVED = 1,
+	CMF_NOTICE_REFUSED,
+	CMF_NOTICE_JOINED,
+	CMF_NOTICE_LEFT,
+	CMF_NOTICE_PAUSED,
+	CMF_NOTICE_RESUMED,
+	CMF_NOTICE_LOST,
+};
+
+/**
+ * struct cmf_notice - CMF_IOC_NOTICE: a monitor's oldest
+ * @size: sizeof(struct cmf_notice)
+ * @reserved: 0
+ * @time_ns: out: when, on CLOCK_REALTIME
+ * @service_id: out: the service
+ * @lost: out: how many notices are missing
+ * @type: out: from enum cmf_notice_type. Later versions may add some.
+ * @cause: out: this and the next five describe a request, as in struct cmf_refusal
+ * @device: out: see @cause
+ * @local: out: see @cause
+ * @peer: out: see @cause
+ * @peer_gid: out: see @cause
+ * @data: out: see @cause
+ * @member: out: the listener or holder
+ *
+ * What does not apply to a type is zero.
+ */
+struct cmf_notice {
+	__u32 size;
+	__u32 reserved;
+	__aligned_u64 time_ns;
+	__aligned_u64 service_id;
+	__aligned_u64 lost;
+	__u32 type;
+	__u32 cause;
+	__u32 device;
+	struct cmf_address local;
+	struct cmf_address peer;
+	__u8 peer_gid[16];
+	__u8 data[CMF_MATCH_SIZE];
+	struct cmf_member_info member;
+};
+
 /* The RDMA subsystem's ioctl type. No number encodes a size, so structures can grow. */
 #define CMF_IOC_TYPE		0x1b
 #define CMF_IOC_BASE		0xc0
@@ -810,5 +1021,10 @@ struct cmf_cache_info {
 #define CMF_IOC_LIST_REFUSALS	_IO(CMF_IOC_TYPE, CMF_IOC_BASE + 16)
 #define CMF_IOC_EXPLAIN		_IO(CMF_IOC_TYPE, CMF_IOC_BASE + 17)
 #define CMF_IOC_CACHE_INFO	_IO(CMF_IOC_TYPE, CMF_IOC_BASE + 18)
+#define CMF_IOC_PAUSE		_IO(CMF_IOC_TYPE, CMF_IOC_BASE + 19)
+#define CMF_IOC_LIST_CONNECTIONS _IO(CMF_IOC_TYPE, CMF_IOC_BASE + 20)
+#define CMF_IOC_TOTALS		_IO(CMF_IOC_TYPE, CMF_IOC_BASE + 21)
+#define CMF_IOC_MONITOR		_IO(CMF_IOC_TYPE, CMF_IOC_BASE + 22)
+#define CMF_IOC_NOTICE		_IO(CMF_IOC_TYPE, CMF_IOC_BASE + 23)
 
 #endif /* _UAPI_RDMA_IB_CM_FILTER_H */

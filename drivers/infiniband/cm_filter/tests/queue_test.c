@@ -54,7 +54,7 @@ static struct cmf_incoming *take(struct kunit *test, struct cmf_listener *listen
 {
 	struct cmf_incoming *in;
 
-	in = cmf_dispatch_take(dispatcher_of(listener), listener->member.queue, &fixture_wait, 0);
+	in = cmf_dispatch_take(dispatcher_of(listener), &listener->member, &fixture_wait, 0);
 	KUNIT_ASSERT_NOT_NULL_MSG(test, in, "request %u is missing", label);
 	KUNIT_EXPECT_EQ(test, in->conn.peer.qp_num, label);
 	return in;

@@ -59,7 +59,7 @@ static void listeners_share_one_listen_until_the_last_goes(struct kunit *test)
 		listeners[rank] = must_listen(test, JOB, filter_bytes(0, &rank, 1));
 		KUNIT_EXPECT_PTR_EQ(test, listeners[rank]->service, listeners[0]->service);
 	}
-	KUNIT_EXPECT_TRUE(test, list_is_singular(&listeners[0]->service->listens.active));
+	KUNIT_EXPECT_TRUE(test, list_is_singular(&listeners[0]->service->presence.devices));
 
 	for (rank = 0; rank < ARRAY_SIZE(listeners); rank++) {
 		KUNIT_EXPECT_TRUE(test, ib_cm_has_listen(test, JOB));
