@@ -7,6 +7,11 @@ int cmd_listen(int argc, char **argv);
 int cmd_connect(int argc, char **argv);
 int cmd_hold(int argc, char **argv);
 int cmd_run(int argc, char **argv);
+int cmd_pause(int argc, char **argv);
+int cmd_resume(int argc, char **argv);
+int cmd_connections(int argc, char **argv);
+int cmd_monitor(int argc, char **argv);
+int cmd_metrics(int argc, char **argv);
 int cmd_list(int argc, char **argv);
 int cmd_explain(int argc, char **argv);
 

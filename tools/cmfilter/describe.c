@@ -5,6 +5,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
+#include <time.h>
 
 #include "address_kind.h"
 #include "describe.h"
@@ -12,6 +13,9 @@
 #include "names.h"
 #include "output.h"
 #include "util.h"
+
+#define NS_PER_SECOND	1000000000
+#define NS_PER_MS	1000000
 
 /* Room for a field on every second byte, the addresses and the device */
 struct filter_text {
@@ -117,14 +121,51 @@ void put_service(uint64_t service_id)
 	put_string("sid", id);
 }
 
-void put_peer(const struct cmf_address *address, const uint8_t gid[16])
+const char *describe_end(const struct cmf_address *address, const uint8_t *gid)
 {
-	char text[CMF_ADDRESS_SIZE];
+	static char text[CMF_ADDRESS_SIZE];
 
 	cmf_format_address(address, text);
-	if (!address->family && unpadded_len(gid, 16))
+	if (!address->family && gid && unpadded_len(gid, 16))
 		inet_ntop(AF_INET6, gid, stpcpy(text, "gid:"), INET6_ADDRSTRLEN);
-	put_string("peer", text);
+	return text;
+}
+
+void put_end(const char *key, const struct cmf_address *address, const uint8_t *gid)
+{
+	put_string(key, describe_end(address, gid));
+}
+
+void put_time(uint64_t time_ns)
+{
+	char clock[32] = "", zone[8] = "", text[64];
+	time_t seconds = (time_t)(time_ns / NS_PER_SECOND);
+	struct tm local;
+
+	if (localtime_r(&seconds, &local)) {
+		strftime(clock, sizeof(clock), "%FT%T", &local);
+		strftime(zone, sizeof(zone), "%z", &local);
+	}
+	snprintf(text, sizeof(text), "%s.%03u%s", clock,
+		 (unsigned int)(time_ns % NS_PER_SECOND / NS_PER_MS), zone);
+	put_string("time", text);
+}
+
+bool is_known_cause(unsigned int cause)
+{
+	return strcmp(cmf_cause_name(cause), "unknown") != 0;
+}
+
+/* A program wants the same keys each time, and a person only what has happened. */
+void show_refusal_counts(const __u64 refused[CMF_CAUSE_MAX])
+{
+	if (!is_json() && !unpadded_len(refused, CMF_CAUSE_MAX * sizeof(*refused)))
+		return;
+	begin_object("refused");
+	for (unsigned int cause = 0; cause < CMF_CAUSE_MAX; cause++)
+		if (refused[cause] || (is_json() && is_known_cause(cause)))
+			put_number(cmf_cause_name(cause), refused[cause]);
+	end_object();
 }
 
 void put_rejection(unsigned int reason, const void *data, size_t len)
@@ -143,8 +184,13 @@ static const char *role(unsigned int flags)
 
 void put_member(const struct cmf_member_info *member)
 {
+	put_member_as(member, NULL);
+}
+
+void put_member_as(const struct cmf_member_info *member, const char *other_role)
+{
 	put_number("member", member->member);
-	put_string("role", role(member->flags));
+	put_string("role", other_role ?: role(member->flags));
 	put_number("pid", member->pid);
 	put_string("command", process_name(member->pid));
 	put_string("user", user_name(member->uid));

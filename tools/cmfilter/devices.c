@@ -6,11 +6,12 @@
 #include "devices.h"
 #include "message.h"
 
+static struct ibv_device **devices;
+
 /* Ends with NULL */
 static struct ibv_device **local_devices(void)
 {
 	static struct ibv_device *none[1];
-	static struct ibv_device **devices;
 
 	if (!devices)
 		devices = ibv_get_device_list(NULL);
@@ -20,6 +21,15 @@ static struct ibv_device **local_devices(void)
 bool has_devices(void)
 {
 	return local_devices()[0];
+}
+
+void warn_about_no_device(void)
+{
+	if (has_devices())
+		warning("no RDMA device has an address for it here yet, so no request can arrive");
+	else
+		warning("there is no RDMA device yet, so no request can arrive; %s",
+			"'rdma link add rxe0 type rxe netdev NAME' makes one in software");
 }
 
 struct ibv_device *find_device_by_name(const char *name)
@@ -40,14 +50,29 @@ bool device_has_port(const struct ibv_device *device, unsigned int port)
 	return !access(path, F_OK);
 }
 
-const char *device_name(uint32_t index)
+static const char *known_name(uint32_t index)
 {
-	static char name[sizeof("#4294967295")];
-
 	for (struct ibv_device **entry = local_devices(); *entry; entry++)
 		if ((uint32_t)ibv_get_device_index(*entry) == index)
 			return ibv_get_device_name(*entry);
+	return NULL;
+}
+
+const char *device_name(uint32_t index)
+{
+	static char name[sizeof("#4294967295")];
+	static int64_t missing = -1;
+
+	/* A monitor meets devices that are younger than itself. */
+	if (!known_name(index) && index != missing && devices) {
+		ibv_free_device_list(devices);
+		devices = NULL;
+	}
+	if (known_name(index))
+		return known_name(index);
+
 	/* It has been removed. */
+	missing = index;
 	snprintf(name, sizeof(name), "#%u", index);
 	return name;
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB */
-/* This host's RDMA devices, as they were when first asked for. */
+/* This host's RDMA devices, as they were when first asked for, or when a later one was. */
 #ifndef CMFILTER_DEVICES_H
 #define CMFILTER_DEVICES_H
 
@@ -8,6 +8,8 @@
 #include <cmfilter.h>
 
 bool has_devices(void);
+/* For a service that listens nowhere */
+void warn_about_no_device(void);
 struct ibv_device *find_device_by_name(const char *name);
 bool device_has_port(const struct ibv_device *device, unsigned int port);
 /* Lasts until the next call */

@@ -6,6 +6,7 @@
 
 #include "commands.h"
 #include "describe.h"
+#include "devices.h"
 #include "error_text.h"
 #include "join.h"
 #include "message.h"
@@ -69,7 +70,7 @@ static uint32_t choose_device(int module, const struct options *options)
 	if (ret < 0)
 		fail_to_explain(service_id, ret);
 	if (!ret)
-		warning("there is no RDMA device yet, so no request can arrive");
+		warn_about_no_device();
 	return options->given & OPT_DEV ? options->listen.filter.device : first.device;
 }
 

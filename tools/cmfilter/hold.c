@@ -1,23 +1,25 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 /* cmfilter hold: keep a filter's requests while its listeners are away. */
+#include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/param.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "commands.h"
 #include "describe.h"
+#include "error_text.h"
 #include "holders.h"
 #include "join.h"
 #include "message.h"
+#include "names.h"
 #include "options.h"
 #include "output.h"
 #include "process.h"
+#include "run.h"
 #include "supervise.h"
 
-#define EXIT_SIGNAL_BASE	128
 #define DEADLINE_PARAMETER	"/sys/module/ib_cm_filter/parameters/deadline"
 
 static const struct syntax syntax = {
@@ -29,8 +31,12 @@ static const struct syntax syntax = {
 		"                     at most the module's deadline, and never above 16m\n"
 		"  --backlog N        how many requests may wait (default 4096)\n"
 		"  --group NAME       let this group's members listen on the service too\n"
-		HELP_COMMON HELP_SERVICE HELP_SID_AUTO HELP_FILTER HELP_FIELD,
-	.options = OPT_SERVICE | OPT_FILTER | OPT_FOR | OPT_BACKLOG | OPT_GROUP,
+		"  --on-demand        start COMMAND when a request waits, and again after it ends\n"
+		"  --paused           park requests until 'cmfilter resume', even with a listener;\n"
+		"                     with --on-demand, anew each time that COMMAND ends\n"
+		HELP_MINE HELP_COMMON HELP_SERVICE HELP_SID_AUTO HELP_FILTER HELP_FIELD,
+	.options = OPT_SERVICE | OPT_FILTER | OPT_FOR | OPT_BACKLOG | OPT_GROUP | OPT_MINE |
+		   OPT_ON_DEMAND | OPT_PAUSED,
 	.takes_command = true,
 };
 
@@ -54,8 +60,9 @@ static uint32_t longest_hold_ms(const struct cmf_listen_args *held)
 }
 
 /* Returns how long a request may wait. */
-static uint32_t hold(struct cmf_listen_args *args)
+static uint32_t hold(struct holder *holder)
 {
+	struct cmf_listen_args *args = &holder->args;
 	uint32_t longest_ms;
 	int module;
 
@@ -68,7 +75,12 @@ static uint32_t hold(struct cmf_listen_args *args)
 	warn_about_unheld_servers(module, args);
 	close(module);
 
-	must_hold(args);
+	args->flags |= CMF_LISTEN_WATCH;
+	holder->fd = must_hold(args);
+	if (holder->pauses)
+		holder_pause(holder);
+	holder->may_warn = !warn_about_shadowing(holder->fd, args);
+
 	longest_ms = longest_hold_ms(args);
 	if (args->hold_ms > longest_ms)
 		fail("the module ends every wait after %us; shorten --for, or raise %s",
@@ -80,14 +92,27 @@ int cmd_hold(int argc, char **argv)
 {
 	char id[sizeof("0x0123456789abcdef")];
 	struct options options;
-	struct cmf_listen_args *args = &options.listen;
+	struct holder holder;
+	struct cmf_listen_args *args = &holder.args;
+	bool on_demand;
 	uint32_t hold_ms;
-	int status;
 
 	parse_options(&options, &syntax, argc, argv);
-	if (!options.operands[0])
+	on_demand = options.given & OPT_ON_DEMAND;
+	if (on_demand && !options.operands[0])
+		fail_usage("--on-demand needs a command after '--'; see 'cmfilter hold --help'");
+	if (on_demand && is_datagram_service(options.listen.service_id))
+		fail_usage("--on-demand cannot go with --udp: a datagram request is never parked");
+	/* Now, not when the first client has come. */
+	if (on_demand)
+		find_program(options.operands[0]);
+	if (!options.operands[0] || on_demand)
 		exit_on_stop_signals();
-	hold_ms = hold(args);
+
+	holder = (struct holder){ .args = options.listen, .pauses = options.given & OPT_PAUSED };
+	hold_ms = hold(&holder);
+	if (on_demand && !(args->flags & CMF_LISTEN_WATCH))
+		fail("cannot start on demand: %s", error_text(-ENOTTY));
 
 	begin_event("holding");
 	put_service(args->service_id);
@@ -96,12 +121,11 @@ int cmd_hold(int argc, char **argv)
 	end_object();
 	notify_ready();
 
-	while (!options.operands[0])
-		pause();
+	if (!options.operands[0])
+		holder_watch_until(&holder, -1);
 
 	snprintf(id, sizeof(id), "0x%016" PRIx64, (uint64_t)args->service_id);
 	if (setenv("CMFILTER_SID", id, 1))
 		fail("out of memory");
-	status = supervise(options.operands);
-	return WIFEXITED(status) ? WEXITSTATUS(status) : EXIT_SIGNAL_BASE + WTERMSIG(status);
+	return (on_demand ? run_on_demand : run_once)(&holder, options.operands);
 }

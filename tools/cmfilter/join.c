@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "describe.h"
+#include "devices.h"
 #include "error_text.h"
 #include "join.h"
 #include "message.h"
@@ -15,8 +16,6 @@ int must_open_module(void)
 	if (fd == -ENXIO && !access("/sys/module/ib_cm_filter/initstate", F_OK))
 		fail("the module is loaded, but %s is missing; in a container, pass that device in",
 		     CMF_DEVICE_PATH);
-	if (fd == -EACCES || fd == -EPERM)
-		fail("no permission to open %s; its mode should be 0666", CMF_DEVICE_PATH);
 	if (fd < 0)
 		fail("%s", error_text(fd));
 	return fd;
@@ -59,7 +58,7 @@ static void __noreturn fail_to_join(const struct cmf_listen_args *args, const ch
 	if (error == -EINVAL && args->service_id >> 56 == 0x02)
 		fail("cannot %s %s: ib_cm keeps IDs that start with 0x02 to itself; try --sid auto",
 		     action, service);
-	fail("cannot %s %s: %s", action, service, error_text(error));
+	fail("cannot %s %s: %s", action, service, join_error_text(error, args->flags));
 }
 
 /* Joining succeeds without a device, since one may come later; but say so. */
@@ -76,8 +75,7 @@ static void warn_about_devices(int fd, uint64_t service_id)
 				device.name, error_text(-(int)device.error));
 	}
 	if (!ret && !devices)
-		warning("there is no RDMA device yet, so no request can arrive; %s",
-			"'rdma link add rxe0 type rxe netdev NAME' makes one in software");
+		warn_about_no_device();
 }
 
 static int check_joined(int fd, const struct cmf_listen_args *args, const char *action)
@@ -99,5 +97,12 @@ int must_listen(struct cmf_listen_args *args, int open_flags)
 
 int must_hold(struct cmf_listen_args *args)
 {
-	return check_joined(cmf_hold(args), args, "hold");
+	int fd = cmf_hold(args);
+
+	/* A module before version 4 holds all the same, but tells nobody. */
+	if (fd == -EINVAL && args->flags & CMF_LISTEN_WATCH) {
+		args->flags &= ~CMF_LISTEN_WATCH;
+		fd = cmf_hold(args);
+	}
+	return check_joined(fd, args, "hold");
 }

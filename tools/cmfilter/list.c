@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
+#include <sys/param.h>
 
 #include "commands.h"
 #include "describe.h"
@@ -18,15 +18,13 @@
 #include "output.h"
 
 #define PAGE_RECORDS	256
-#define NS_PER_SECOND	1000000000
-#define NS_PER_MS	1000000
 
 static const struct syntax syntax = {
 	.help = "Usage: cmfilter list [SERVICE] [OPTION]...\n"
 		"Show each service with its devices, filters, processes, queues and counters,\n"
 		"and how many look-ups of addresses and paths were shared.\n"
 		"For one SERVICE, also show the last 16 requests that it refused, and why.\n"
-		"Other users' filters and requests are hidden.\n\n"
+		"Other users' filters and requests are hidden. See also 'cmfilter connections'.\n\n"
 		HELP_COMMON HELP_SERVICE,
 	.options = OPT_SERVICE,
 	.service_is_optional = true,
@@ -37,17 +35,6 @@ static void check_listing(int ret, uint64_t service_id)
 {
 	if (ret < 0 && ret != -ENOENT && ret != -EACCES)
 		fail("cannot list %s: %s", describe_service(service_id), error_text(ret));
-}
-
-static void show_refusal_counts(const struct cmf_service_info *service)
-{
-	if (!is_json() && !unpadded_len(service->refused, sizeof(service->refused)))
-		return;
-	begin_object("refused");
-	for (unsigned int cause = 0; cause < CMF_CAUSE_MAX; cause++)
-		if (service->refused[cause])
-			put_number(cmf_cause_name(cause), service->refused[cause]);
-	end_object();
 }
 
 static void show_devices(int module, uint64_t service_id)
@@ -121,12 +108,15 @@ static void put_job_filter(const struct cmf_member_info *member, uint64_t servic
 
 static void show_member(const struct cmf_member_info *member, uint64_t service_id, bool job_ports)
 {
+	const char *paused = member->flags & CMF_MEMBER_HOLDER ? "pausing" : "paused";
+
 	begin_object("member");
-	put_member(member);
+	put_member_as(member, !is_json() && member->flags & CMF_MEMBER_PAUSED ? paused : NULL);
 	put_number("waiting", member->waiting);
 	put_number("backlog", member->backlog);
 	put_number("matched", member->matched);
-	put_number("taken", member->taken);
+	/* A module that counts no listeners counts no member's takes either. */
+	put_number("taken", is_json() || !member->listeners ? member->taken : member->own_taken);
 	put_number("dropped", member->dropped);
 	if (job_ports)
 		put_job_filter(member, service_id);
@@ -134,6 +124,8 @@ static void show_member(const struct cmf_member_info *member, uint64_t service_i
 		put_filter(&member->filter, &member->place, service_id);
 	/* The table is wide enough without these. */
 	if (is_json()) {
+		put_number("own_taken", member->own_taken);
+		put_flag("paused", member->flags & CMF_MEMBER_PAUSED);
 		put_number("queue", member->queue);
 		put_number("parked", member->flags & CMF_MEMBER_PARKED ? member->waiting : 0);
 		if (member->place.interface)
@@ -169,34 +161,14 @@ static void show_members(int module, uint64_t service_id)
 	}
 }
 
-static void put_time(uint64_t time_ns)
+static int end_width(const struct cmf_refusal *refusals, int count, enum cmf_side side)
 {
-	char clock[32] = "", zone[8] = "", text[64];
-	time_t seconds = (time_t)(time_ns / NS_PER_SECOND);
-	struct tm local;
+	size_t width = strlen("LOCAL");
 
-	if (localtime_r(&seconds, &local)) {
-		strftime(clock, sizeof(clock), "%FT%T", &local);
-		strftime(zone, sizeof(zone), "%z", &local);
-	}
-	snprintf(text, sizeof(text), "%s.%03u%s", clock,
-		 (unsigned int)(time_ns % NS_PER_SECOND / NS_PER_MS), zone);
-	put_string("time", text);
-}
-
-static int peer_width(const struct cmf_refusal *refusals, int count)
-{
-	char text[CMF_ADDRESS_SIZE];
-	size_t width = strlen("PEER");
-
-	for (int i = 0; i < count; i++) {
-		size_t len = strlen(cmf_format_address(&refusals[i].peer, text));
-
-		if (!len)
-			len = strlen("gid:fe80::1234:5678:9abc:def0");
-		if (len > width)
-			width = len;
-	}
+	for (const struct cmf_refusal *each = refusals; each < refusals + count; each++)
+		width = MAX(width, strlen(side == CMF_SIDE_PEER ?
+					  describe_end(&each->peer, each->peer_gid) :
+					  describe_end(&each->local, NULL)));
 	return (int)width;
 }
 
@@ -207,7 +179,9 @@ static void show_refusals(int module, uint64_t service_id)
 	struct cmf_cursor cursor = {};
 	int count = cmf_list_refusals(module, service_id, &cursor, refusals, CMF_MAX_REFUSALS);
 	const struct column columns[] = {
-		{ "REFUSED AT", -28 }, { "CAUSE", -14 }, { "PEER", -peer_width(refusals, count) },
+		{ "REFUSED AT", -28 }, { "CAUSE", -14 },
+		{ "PEER", -end_width(refusals, count, CMF_SIDE_PEER) },
+		{ "LOCAL", -end_width(refusals, count, CMF_SIDE_LOCAL) },
 		{ "DEVICE", -10 }, { "DATA", 0 }, {}
 	};
 
@@ -220,7 +194,8 @@ static void show_refusals(int module, uint64_t service_id)
 		begin_object("refusal");
 		put_time(refusal->time_ns);
 		put_string("cause", cmf_cause_name(refusal->cause));
-		put_peer(&refusal->peer, refusal->peer_gid);
+		put_end("peer", &refusal->peer, refusal->peer_gid);
+		put_end("local", &refusal->local, NULL);
 		put_string("device", device_name(refusal->device));
 		put_hex("data", data, unpadded_len(data, CMF_MATCH_SIZE - header));
 		end_object();
@@ -238,7 +213,7 @@ static void show_service(int module, const struct cmf_service_info *service, boo
 	put_number("waiting", service->waiting);
 	put_number("arrived", service->arrived);
 	put_number("taken", service->taken);
-	show_refusal_counts(service);
+	show_refusal_counts(service->refused);
 	show_devices(module, service->service_id);
 	show_members(module, service->service_id);
 	if (with_refusals)

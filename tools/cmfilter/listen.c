@@ -6,6 +6,7 @@
 
 #include "commands.h"
 #include "describe.h"
+#include "holders.h"
 #include "join.h"
 #include "message.h"
 #include "names.h"
@@ -23,9 +24,9 @@ static const struct syntax syntax = {
 		"  --share            share the filter with other listeners that say this\n"
 		"  --backlog N        how many requests may wait (default 4096)\n"
 		"  --quiet            print nothing for requests and connections\n"
-		HELP_COMMON HELP_SERVICE HELP_SID_AUTO HELP_FILTER HELP_FIELD,
+		HELP_MINE HELP_COMMON HELP_SERVICE HELP_SID_AUTO HELP_FILTER HELP_FIELD,
 	.options = OPT_SERVICE | OPT_FILTER | OPT_SHARE | OPT_BACKLOG | OPT_REPLY | OPT_REJECT |
-		   OPT_COUNT | OPT_QUIET,
+		   OPT_COUNT | OPT_QUIET | OPT_MINE,
 };
 
 static void check_reply(const struct options *options)
@@ -55,6 +56,7 @@ int cmd_listen(int argc, char **argv)
 	raise_descriptor_limit();
 	exit_on_stop_signals();
 	listener = must_listen(args, O_NONBLOCK);
+	warn_about_shadowing(listener, args);
 
 	begin_event("listening");
 	put_service(args->service_id);

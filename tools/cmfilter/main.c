@@ -18,7 +18,12 @@ static const struct command commands[] = {
 	{ "connect", cmd_connect, "send a request, and print the reply" },
 	{ "hold", cmd_hold, "keep requests waiting until their listener comes" },
 	{ "run", cmd_run, "put an unmodified RDMA program behind a filter" },
+	{ "pause", cmd_pause, "keep requests from servers that are running" },
+	{ "resume", cmd_resume, "let those requests through again" },
 	{ "list", cmd_list, "show services, filters and refused requests (the default)" },
+	{ "connections", cmd_connections, "show connections, their queue pairs and processes" },
+	{ "monitor", cmd_monitor, "follow requests and listeners as they come and go" },
+	{ "metrics", cmd_metrics, "print totals for Prometheus" },
 	{ "explain", cmd_explain, "tell which listener would get a request, or why none" },
 };
 
@@ -28,9 +33,9 @@ static int print_help(void)
 	     "Share one RDMA port or service ID between processes: each connection request\n"
 	     "goes to the process whose filter matches its private data.\n");
 	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
-		printf("  %-10s %s\n", commands[i].name, commands[i].summary);
-	puts("\n  --help     print this text; after a command, that command's options\n"
-	     "  --version  print the version\n"
+		printf("  %-12s %s\n", commands[i].name, commands[i].summary);
+	puts("\n  --help       print this text; after a command, that command's options\n"
+	     "  --version    print the version\n"
 	     "\nExample:\n"
 	     "  cmfilter listen --port 7471 --match 0:str=db --reply 'the database' &\n"
 	     "  cmfilter connect 192.0.2.1 --port 7471 --data 0:str=db --message hello\n"

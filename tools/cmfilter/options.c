@@ -31,6 +31,8 @@ static const struct known_option {
 	{ OPT_TOS, "tos", true },		{ OPT_FOR, "for", true },
 	{ OPT_GROUP, "group", true },		{ OPT_PIN, "pin", false },
 	{ OPT_WAIT, "wait", true },		{ OPT_HOST_PORT, "host-port", true },
+	{ OPT_MINE, "mine", false },		{ OPT_ON_DEMAND, "on-demand", false },
+	{ OPT_PAUSED, "paused", false },	{ OPT_PID, "pid", true },
 	{ OPT_JSON, "json", false },		{ OPT_HELP, "help", false },
 };
 
@@ -129,7 +131,7 @@ static void set_sid(struct cmf_listen_args *listen, const struct syntax *syntax,
 {
 	if (!strcasecmp(text, "auto")) {
 		/* Only those that take a filter open a service. */
-		if (!(syntax->options & OPT_MATCH))
+		if (!(syntax->options & OPT_MATCH) || syntax->needs_open_service)
 			fail_usage("--sid auto is for listen and hold; give the ID they print");
 		listen->flags |= CMF_LISTEN_ASSIGN;
 		return;
@@ -217,6 +219,12 @@ static void apply(struct options *options, const struct syntax *syntax,
 		break;
 	case OPT_SHARE:
 		listen->flags |= CMF_LISTEN_SHARE;
+		break;
+	case OPT_MINE:
+		listen->flags |= CMF_LISTEN_MINE;
+		break;
+	case OPT_PID:
+		options->pid = (int32_t)number_value(name, text, 1, INT32_MAX);
 		break;
 	case OPT_BACKLOG:
 		listen->backlog = number_value(name, text, 1, UINT32_MAX);

@@ -35,6 +35,10 @@ enum option_bit {
 	OPT_HELP	= 1ULL << 23,
 	OPT_WAIT	= 1ULL << 24,
 	OPT_HOST_PORT	= 1ULL << 25,
+	OPT_MINE	= 1ULL << 26,
+	OPT_ON_DEMAND	= 1ULL << 27,
+	OPT_PAUSED	= 1ULL << 28,
+	OPT_PID		= 1ULL << 29,
 
 	OPT_SERVICE	= OPT_PORT | OPT_UDP | OPT_JOB | OPT_SID,
 	OPT_FILTER	= OPT_MATCH | OPT_ADDR | OPT_FROM | OPT_DEV,
@@ -49,6 +53,8 @@ struct syntax {
 	/* The first operand and all that follows it are a command to run. */
 	bool takes_command;
 	bool service_is_optional;
+	/* It takes a filter, but opens no service with that. */
+	bool needs_open_service;
 	/* --addr and --from are addresses of one request, not networks of a filter. */
 	bool describes_request;
 };
@@ -72,6 +78,7 @@ struct options {
 	uint32_t wait_ms;
 	struct port_set host_ports;
 	uint8_t tos;
+	int32_t pid;
 	/* The operand or the command, ending with NULL */
 	char **operands;
 };
@@ -106,6 +113,9 @@ static inline const uint8_t *request_data(const struct options *options)
 	"\nFIELD is OFFSET:TYPE=VALUE[/MASK]. OFFSET counts from the application's first\n" \
 	"byte. TYPE is u8, be16, be32, be64, le16, le32, le64, hex or str; a str includes\n" \
 	"its closing zero. Examples: 0:be32=17  3:u8=2/0x03  8:str=db  0:hex=f6ab0e18\n"
+
+#define HELP_MINE \
+	"  --mine             fail if another user has opened the service, even as root\n"
 
 #define HELP_COMMON \
 	"  --json             print JSON\n" \

@@ -214,6 +214,14 @@ void put_number(const char *key, uint64_t number)
 		print_value(key, text, false);
 }
 
+void put_flag(const char *key, bool value)
+{
+	if (use_json)
+		add_json(key, json_object_new_boolean(value));
+	else
+		print_value(key, value ? "yes" : "no", false);
+}
+
 static char *append_hex(char *end, uint8_t byte)
 {
 	*end++ = hex_digits[byte >> 4];

@@ -32,6 +32,7 @@ void begin_table(const char *key, const struct column *columns);
 void end_list(void);
 
 void put_number(const char *key, uint64_t number);
+void put_flag(const char *key, bool value);
 /* These two escape whatever is not printable ASCII. */
 void put_string(const char *key, const char *text);
 void put_bytes(const char *key, const void *bytes, size_t len);

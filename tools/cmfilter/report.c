@@ -25,7 +25,7 @@ void report_request(uint64_t id, const struct cmf_request *request, const char *
 
 	begin_event("request");
 	put_number("id", id);
-	put_peer(&route->peer, route->peer_gid);
+	put_end("peer", &route->peer, route->peer_gid);
 	put_string("local", cmf_format_address(&route->local, local));
 	put_string("device", device);
 	put_data(&request->message);

@@ -16,7 +16,7 @@
 
 #define PRELOAD_SEPARATORS " :"
 
-#define FOR_PORTS	(OPT_FILTER | OPT_SHARE | OPT_BACKLOG | OPT_PIN | OPT_DATA)
+#define FOR_PORTS	(OPT_FILTER | OPT_SHARE | OPT_BACKLOG | OPT_PIN | OPT_DATA | OPT_MINE)
 #define FOR_JOBS	(OPT_WAIT | OPT_HOST_PORT)
 
 static const struct syntax syntax = {
@@ -35,7 +35,7 @@ static const struct syntax syntax = {
 		"  --pin              give port N to a server that asks for any free port\n"
 		"  --data FIELD       write this into the program's requests to port N; may be\n"
 		"                     repeated. The last bytes, up to offset 55, are mostly free.\n"
-		HELP_COMMON HELP_FILTER HELP_FIELD
+		HELP_MINE HELP_COMMON HELP_FILTER HELP_FIELD
 		"\nExamples:\n"
 		"  cmfilter run --job 4711 -- mpirun -n 64 ./app\n"
 		"  cmfilter run --port 7471 --match 52:be32=1 -- rping -s -p 7471 &\n"

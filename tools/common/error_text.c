@@ -1,8 +1,22 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 #include <errno.h>
 #include <string.h>
+#include <unistd.h>
+
+#include <rdma/ib_cm_filter.h>
 
 #include "error_text.h"
+
+/* Opening the device fails with errors that its ioctls have too. */
+static const char *why_device_is_denied(void)
+{
+	if (!access(CMF_DEVICE_PATH, R_OK | W_OK) || errno == ENOENT)
+		return NULL;
+	if (errno == EPERM)
+		return "this cgroup may not open " CMF_DEVICE_PATH "; allow that with "
+		       "DeviceAllow= in a unit, or --device for a container";
+	return "no permission to open " CMF_DEVICE_PATH "; its mode should be 0666";
+}
 
 /* The C library's words for these would mislead: the module gives each its own meaning. */
 const char *error_text(int error)
@@ -13,9 +27,11 @@ const char *error_text(int error)
 	case ENOTTY:
 		return "the loaded module is older than this command; load the one built with it";
 	case EACCES:
-		return "it belongs to another user, who can admit you with 'cmfilter hold --group'";
+		return why_device_is_denied() ?:
+		       "it belongs to another user, who can admit you with 'cmfilter hold --group'";
 	case EADDRINUSE:
-		return "something outside ib_cm_filter has it; see 'rdma resource show cm_id'";
+		return "something outside ib_cm_filter has it, or another network namespace; "
+		       "see 'rdma resource show cm_id'";
 	case EADDRNOTAVAIL:
 		return "not an RDMA address; use one of an interface that 'rdma link' shows";
 	case EBADFD:
@@ -47,7 +63,8 @@ const char *error_text(int error)
 	case EOPNOTSUPP:
 		return "that does not apply to a datagram service; leave out --udp";
 	case EPERM:
-		return "it needs a capability that this process lacks; run as root";
+		return why_device_is_denied() ?:
+		       "it needs a capability that this process lacks; run as root";
 	case EPIPE:
 		return "the connection has no further events";
 	case EPROTO:
@@ -71,15 +88,28 @@ const char *verbs_error_text(int error)
 		return "out of memory, or of lockable memory; raise 'ulimit -l'";
 	if (error == -ENODEV)
 		return "libibverbs does not see the device; is ibverbs-providers installed?";
+	if (error == -EPERM)
+		return "not permitted; a unit may need DeviceAllow=char-infiniband_verbs";
 	if (error == -EMFILE || error == -ENFILE || error == -EPROTOTYPE)
 		return error_text(error);
 	return strerror(-error);
 }
 
+const char *join_error_text(int error, unsigned int listen_flags)
+{
+	if (error == -EACCES && listen_flags & CMF_LISTEN_MINE)
+		return why_device_is_denied() ?:
+		       "another user has opened it, which --mine rules out; see 'cmfilter list'";
+	if (error == -EINVAL && listen_flags & CMF_LISTEN_MINE)
+		return "a value is out of range, or the loaded module is older than --mine";
+	return error_text(error);
+}
+
 const char *job_error_text(int error)
 {
 	if (error == -EACCES)
-		return "another user has that job on this host; choose another number";
+		return why_device_is_denied() ?:
+		       "another user has that job on this host; choose another number";
 	if (error == -ENOTUNIQ)
 		return "a program that has filters of its own uses that job; choose another number";
 	return error_text(error);

@@ -4,6 +4,8 @@
 #define COMMON_ERROR_TEXT_H
 
 const char *error_text(int error);
+/* For a failure of cmf_listen() or cmf_hold() */
+const char *join_error_text(int error, unsigned int listen_flags);
 /* For a failure to take part in a job */
 const char *job_error_text(int error);
 const char *verbs_error_text(int error);

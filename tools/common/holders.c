@@ -7,15 +7,7 @@
 #include "names.h"
 #include "util.h"
 
-struct members {
-	int fd;
-	uint64_t service_id;
-	struct cmf_cursor cursor;
-	int count, next;
-	struct cmf_member_info batch[16];
-};
-
-static const struct cmf_member_info *next_member(struct members *all)
+const struct cmf_member_info *next_member(struct members *all)
 {
 	if (all->next >= all->count) {
 		all->count = cmf_list_members(all->fd, all->service_id, &all->cursor, all->batch,
@@ -117,4 +109,99 @@ void warn_about_wide_holder(int fd, const struct cmf_listen_args *server)
 			return;
 		}
 	}
+}
+
+bool filter_includes(const struct cmf_member_info *member, const struct cmf_listen_args *args)
+{
+	const struct cmf_filter *own = &member->filter, *part = &args->filter;
+	const struct cmf_place *place = &args->place;
+
+	for (size_t i = 0; i < CMF_MATCH_SIZE; i++)
+		if (part->mask[i] & ~own->mask[i] || (own->value[i] & part->mask[i]) != part->value[i])
+			return false;
+	if ((place->interface && place->interface != member->place.interface) ||
+	    (place->port_num && place->port_num != member->place.port_num))
+		return false;
+	if (place->device_name[0])
+		return !strcmp(place->device_name, member->place.device_name);
+	return !part->flags || (own->flags && own->device == part->device);
+}
+
+static bool differ(unsigned int one, unsigned int other)
+{
+	return one && other && one != other;
+}
+
+static bool overlap(const struct cmf_member_info *one, const struct cmf_member_info *other)
+{
+	for (size_t i = 0; i < CMF_MATCH_SIZE; i++)
+		if ((one->filter.value[i] ^ other->filter.value[i]) & one->filter.mask[i] &
+		    other->filter.mask[i])
+			return false;
+	return !(one->filter.flags && other->filter.flags &&
+		 one->filter.device != other->filter.device) &&
+	       !differ(one->place.interface, other->place.interface) &&
+	       !differ(one->place.port_num, other->place.port_num);
+}
+
+/* The bits of its mask from byte @first on */
+static int specificity(const struct cmf_member_info *member, size_t first, bool with_place)
+{
+	int bits = 0;
+
+	for (size_t i = first; i < CMF_MATCH_SIZE; i++)
+		bits += __builtin_popcount(member->filter.mask[i]);
+	if (with_place)
+		bits += !!member->filter.flags + !!member->place.interface + !!member->place.port_num;
+	return bits;
+}
+
+static bool never_had_a_listener(const struct cmf_member_info *holder)
+{
+	return holder->flags & CMF_MEMBER_PARKED && !holder->listeners;
+}
+
+/*
+ * Filters that overlap have masks that nest, so counting bits ranks them. A holder of other
+ * data may well be waiting for another server, so that counts only once a client waits.
+ */
+static bool shadows(const struct cmf_member_info *holder, const struct cmf_member_info *server,
+		    size_t data_offset)
+{
+	int more_data = specificity(holder, data_offset, false) -
+			specificity(server, data_offset, false);
+
+	if (!never_had_a_listener(holder) || server->flags & CMF_MEMBER_HOLDER ||
+	    !overlap(holder, server))
+		return false;
+	if (more_data)
+		return more_data > 0 && holder->waiting;
+	return specificity(holder, 0, true) > specificity(server, 0, true);
+}
+
+bool warn_about_shadowing(int fd, const struct cmf_listen_args *joined)
+{
+	struct members all = { .fd = fd, .service_id = joined->service_id };
+	struct cmf_cursor cursor = { .position = joined->member };
+	size_t data_offset = cmf_data_offset(joined->service_id);
+	const struct cmf_member_info *member;
+	struct cmf_member_info own;
+	bool holds;
+
+	if (cmf_list_members(fd, joined->service_id, &cursor, &own, 1) != 1)
+		return false;
+	holds = own.flags & CMF_MEMBER_HOLDER;
+	if (holds && !never_had_a_listener(&own))
+		return false;
+
+	while ((member = next_member(&all))) {
+		if (holds ? shadows(&own, member, data_offset) : shadows(member, &own, data_offset)) {
+			warning("%s has a %s specific filter, so %s; give both the same one",
+				describe_process(member->pid), holds ? "less" : "more",
+				holds ? "it never gets the requests that are held here" :
+					"this server never gets the requests that it holds");
+			return true;
+		}
+	}
+	return false;
 }

@@ -32,6 +32,7 @@ size_t cmf_data_offset(uint64_t service_id);
 int cmf_open(int open_flags);
 int cmf_open_as(unsigned long request, void *args, int open_flags);
 int cmf_ioctl(int fd, unsigned long request, void *args);
+int cmf_pause(int fd, uint64_t service_id, uint32_t member, uint64_t queue, unsigned int flags);
 
 /* Connections, one ioctl each */
 int cmf_connect(int conn, const struct cmf_message *request);
@@ -111,6 +112,12 @@ struct cmf_cursor {
 };
 
 int cmf_query_cache(int fd, struct cmf_cache_info *info, size_t size);
+int cmf_query_totals(int fd, struct cmf_totals *totals, size_t size);
+int cmf_list_connections(int fd, uint64_t service_id, struct cmf_cursor *cursor,
+			 struct cmf_connection_info *records, size_t record_size,
+			 unsigned int count);
+int cmf_monitor(uint64_t service_id, int open_flags);
+int cmf_notice(int monitor, struct cmf_notice *notice, size_t size);
 int cmf_list(int fd, unsigned long request, uint64_t service_id, struct cmf_cursor *cursor,
 	     void *records, size_t record_size, unsigned int count);
 
@@ -118,6 +125,7 @@ int cmf_list(int fd, unsigned long request, uint64_t service_id, struct cmf_curs
 const char *cmf_event_name(unsigned int type);
 const char *cmf_reason_name(unsigned int reason);
 const char *cmf_cause_name(unsigned int cause);
+const char *cmf_state_name(unsigned int state);
 
 /*
  * The structures of these calls grow, so their sizes must be those that the program

@@ -98,8 +98,8 @@ int cmf_ioctl(int fd, unsigned long request, void *args)
 }
 
 /**
- * cmf_open_as() - open a listener, a holder or an outgoing connection
- * @request: CMF_IOC_LISTEN, CMF_IOC_HOLD or CMF_IOC_RESOLVE
+ * cmf_open_as() - open a listener, a holder, an outgoing connection or a monitor
+ * @request: CMF_IOC_LISTEN, CMF_IOC_HOLD, CMF_IOC_RESOLVE or CMF_IOC_MONITOR
  * @args: its structure, with the size filled in; IPv4-mapped addresses become IPv4
  * @open_flags: 0 or O_NONBLOCK
  *
@@ -150,6 +150,8 @@ int cmf_listen(struct cmf_listen_args *args, int open_flags)
  * cmf_hold() - keep a filter's requests until a listener comes for them
  * @args: the service, the filter, its place and options; zero what is not needed
  *
+ * With CMF_LISTEN_WATCH, the descriptor polls as readable while requests are parked.
+ *
  * Return: the holder's descriptor, or a negative errno.
  */
 int cmf_hold(struct cmf_listen_args *args)
@@ -195,4 +197,27 @@ int cmf_take(int listener, struct cmf_request *request, unsigned int conn_flags)
 	request->size = CMF_REQUEST_ARGS_SIZE_V1;
 	request->flags = conn_flags;
 	return cmf_ioctl(listener, CMF_IOC_TAKE, request);
+}
+
+/**
+ * cmf_pause() - keep requests from a listener, or from all that a holder's queue has
+ * @fd: any descriptor of the module
+ * @service_id: the service
+ * @member: the listener or holder, as struct cmf_member_info numbers it
+ * @queue: the number of its queue, from there too
+ * @flags: 0, or CMF_PAUSE_RESUME to end the pause
+ *
+ * Return: 0 or a negative errno: -ENOENT if that member has gone.
+ */
+int cmf_pause(int fd, uint64_t service_id, uint32_t member, uint64_t queue, unsigned int flags)
+{
+	struct cmf_pause_args args = {
+		.size = sizeof(args),
+		.flags = flags,
+		.service_id = service_id,
+		.queue = queue,
+		.member = member,
+	};
+
+	return cmf_ioctl(fd, CMF_IOC_PAUSE, &args);
 }

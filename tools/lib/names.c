@@ -102,3 +102,16 @@ const char *cmf_cause_name(unsigned int cause)
 			return names[i].text;
 	return "unknown";
 }
+
+/**
+ * cmf_state_name() - name the state of a connection
+ * @state: from enum cmf_state
+ *
+ * Return: a word such as "established", or "unknown".
+ */
+const char *cmf_state_name(unsigned int state)
+{
+	static const char *const names[] = CMF_STATE_NAMES;
+
+	return look_up(names, ARRAY_SIZE(names), state);
+}

@@ -99,7 +99,7 @@ static void explain_refusal(const struct cmf_listen_args *args, int error, const
 		warning("cannot listen on %s because of %s: %s", service,
 			describe_process(args->pid), error_text(error));
 	else
-		warning("cannot listen on %s: %s", service, error_text(error));
+		warning("cannot listen on %s: %s", service, join_error_text(error, args->flags));
 }
 
 int listen_error(int error)
@@ -186,6 +186,7 @@ int listener_open(const struct rule *rule, struct listener *listener, int *fd)
 	}
 	if (added)
 		warn_about_wide_holder(ret, &args);
+	warn_about_shadowing(ret, &args);
 	listener->abi_version = args.abi_version;
 	*fd = ret;
 	return 0;
