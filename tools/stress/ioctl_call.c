@@ -64,6 +64,7 @@ static void fill_listen(union arguments *args)
 static void fill_hold(union arguments *args)
 {
 	fill_member(&args->listen);
+	args->listen.flags |= one_in(2) ? CMF_LISTEN_WATCH : CMF_LISTEN_MINE;
 	args->listen.hold_ms = random_below(500);
 	if (one_in(4)) {
 		args->listen.flags |= CMF_LISTEN_GROUP;
@@ -149,6 +150,19 @@ static void fill_explain(union arguments *args)
 	random_bytes(args->explain.data, sizeof(args->explain.data));
 }
 
+static void fill_pause(union arguments *args)
+{
+	args->pause.flags = one_in(3) ? 0 : CMF_PAUSE_RESUME;
+	args->pause.service_id = random_element(fuzz_services);
+	args->pause.member = random_below(3);
+	args->pause.queue = 1 + random_below(3);
+}
+
+static void fill_monitor(union arguments *args)
+{
+	args->monitor.service_id = one_in(2) ? random_element(fuzz_services) : 0;
+}
+
 #define COMMAND(title, type, least, ...) \
 	{ #title, CMF_IOC_##title, sizeof(struct type), CMF_##least##_SIZE_V1, __VA_ARGS__ }
 
@@ -172,6 +186,11 @@ const struct command commands[COMMANDS] = {
 	COMMAND(LIST_REFUSALS, cmf_list_args, LIST_ARGS, ANY_KIND, 0, fill_list),
 	COMMAND(EXPLAIN, cmf_explain_args, EXPLAIN_ARGS, ANY_KIND, 0, fill_explain),
 	COMMAND(CACHE_INFO, cmf_cache_info, CACHE_INFO, ANY_KIND, 0, NULL),
+	COMMAND(PAUSE, cmf_pause_args, PAUSE_ARGS, ANY_KIND, 0, fill_pause),
+	COMMAND(LIST_CONNECTIONS, cmf_list_args, LIST_ARGS, ANY_KIND, 0, fill_list),
+	COMMAND(TOTALS, cmf_totals, TOTALS, ANY_KIND, 0, NULL),
+	COMMAND(MONITOR, cmf_monitor_args, MONITOR_ARGS, KIND_BLANK, KIND_MONITOR, fill_monitor),
+	COMMAND(NOTICE, cmf_notice, NOTICE, KIND_MONITOR, 0, NULL),
 };
 
 static uint8_t *map_guarded_page(int protection)

@@ -7,7 +7,7 @@
 
 #include <cmfilter.h>
 
-#define COMMANDS	(_IOC_NR(CMF_IOC_CACHE_INFO) - CMF_IOC_BASE + 1)
+#define COMMANDS	(_IOC_NR(CMF_IOC_NOTICE) - CMF_IOC_BASE + 1)
 #define FUZZ_SERVICES	3
 
 enum kind {
@@ -16,6 +16,7 @@ enum kind {
 	KIND_HOLDER = 1 << 2,
 	KIND_INCOMING = 1 << 3,
 	KIND_OUTGOING = 1 << 4,
+	KIND_MONITOR = 1 << 5,
 };
 
 union arguments {
@@ -28,8 +29,10 @@ union arguments {
 	struct cmf_qp_attr_args qp_attr;
 	struct cmf_list_args list;
 	struct cmf_explain_args explain;
+	struct cmf_pause_args pause;
+	struct cmf_monitor_args monitor;
 	/* Room for a caller that knows a longer structure */
-	uint8_t bytes[512];
+	uint8_t bytes[640];
 };
 
 struct command {

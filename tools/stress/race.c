@@ -9,6 +9,7 @@
 #include "chance.h"
 #include "faults.h"
 #include "module.h"
+#include "operator.h"
 #include "race.h"
 
 #define WATCH_US 50000
@@ -142,16 +143,20 @@ static void open_round(const struct race *race, unsigned int round,
 
 static void run_round(const struct race *race, const struct rxe_device *device)
 {
-	pid_t remover = fork_child();
+	pid_t remover = fork_child(), operator;
 
 	if (!remover)
 		remove_device_repeatedly(race, *device);
+	operator = fork_child();
+	if (!operator)
+		run_operator();
 
 	if (race->fault_percent)
 		fail_outside_ioctls(race->fault_percent);
 	start_actors();
 	supervise_actors(race);
 	expect_success(remover);
+	expect_success(operator);
 	if (race->fault_percent)
 		fail_outside_ioctls(0);
 }

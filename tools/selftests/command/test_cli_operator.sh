@@ -95,7 +95,7 @@ service job=5 "
 
 	assert_status 0 cmfilter list --port "$PORT" --json
 	assert_json "$stdout" '.[0].services | length == 1 and (.[0] |
-		.refused == {no_match: 1} and .devices[0].name == env.VM_DEVICE and
+		.refused.no_match == 1 and (.refused | add) == 1 and .devices[0].name == env.VM_DEVICE and
 		.members[0].pid == '"${pid[rank]}"' and
 		(.refusals | length == 1 and .[0].cause == "no_match" and .[0].data == "1b5b" and
 			(.[0].peer | startswith(env.VM_ADDR))))'

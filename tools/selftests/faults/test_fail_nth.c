@@ -310,3 +310,87 @@ TEST(list)
 	listen_to_all(held_service);
 	sweep(list_trial);
 }
+
+static void list_connections_trial(void)
+{
+	struct cmf_connection_info conn = {};
+	struct cmf_list_args args = list_args(held_service, &conn, sizeof(conn), 1);
+	int blank = cmf_open(0);
+
+	if (!failed_cleanly(with_fault(try_ioctl(blank, CMF_IOC_LIST_CONNECTIONS, &args))))
+		ck_assert_int_eq(conn.pid, getpid());
+	close(blank);
+}
+
+TEST(list_connections)
+{
+	held_service = link_at(STAGE_ESTABLISHED).service;
+	sweep(list_connections_trial);
+}
+
+static void totals_trial(void)
+{
+	struct cmf_totals totals;
+	int blank = cmf_open(0);
+
+	if (!failed_cleanly(with_fault(cmf_query_totals(blank, &totals, sizeof(totals)))))
+		ck_assert_uint_gt(totals.arrived, 0);
+	close(blank);
+}
+
+TEST(totals)
+{
+	link_at(STAGE_QUEUED);
+	sweep(totals_trial);
+}
+
+static void pause_trial(void)
+{
+	struct link link = link_at(STAGE_QUEUED);
+	int holder = hold_with(catch_all_args(link.service));
+	bool failed = failed_cleanly(with_fault(cmf_pause(holder, link.service, 0, 1, 0)));
+
+	ck_assert_int_eq(poll_now(link.listener), failed ? POLLIN : 0);
+	ck_assert_uint_eq(service_info(link.service).waiting, 1);
+	close(holder);
+	close_link(&link);
+}
+
+TEST(pause)
+{
+	sweep(pause_trial);
+}
+
+static void monitor_trial(void)
+{
+	struct cmf_monitor_args args = { .size = sizeof(args) };
+	int endpoint = cmf_open(O_NONBLOCK);
+
+	if (failed_cleanly(with_fault(try_ioctl(endpoint, CMF_IOC_MONITOR, &args))))
+		ck_assert_int_eq(try_ioctl(endpoint, CMF_IOC_MONITOR, &args), 0);
+	close(listen_to_all(unique_job_service()));
+	ck_assert_int_eq(poll_now(endpoint), POLLIN);
+	close(endpoint);
+}
+
+TEST(monitor)
+{
+	sweep(monitor_trial);
+}
+
+static void notice_trial(void)
+{
+	int monitor = cmf_monitor(0, O_NONBLOCK);
+	struct cmf_notice notice;
+
+	close(listen_to_all(unique_job_service()));
+	if (failed_cleanly(with_fault(cmf_notice(monitor, &notice, sizeof(notice)))))
+		ck_assert_int_eq(cmf_notice(monitor, &notice, sizeof(notice)), 0);
+	ck_assert_uint_eq(notice.type, CMF_NOTICE_JOINED);
+	close(monitor);
+}
+
+TEST(notice)
+{
+	sweep(notice_trial);
+}

@@ -49,7 +49,8 @@ static const struct command *choose_command(enum kind kind)
 {
 	for (;;) {
 		const struct command *command = &random_element(commands);
-		bool ends = command->number == CMF_IOC_REJECT || command->number == CMF_IOC_HOLD;
+		bool ends = command->number == CMF_IOC_REJECT || command->number == CMF_IOC_HOLD ||
+			    command->number == CMF_IOC_MONITOR;
 
 		if (one_in(100) || (command->kinds & kind && (!ends || one_in(4)) &&
 				    (!(command->kinds & KIND_HOLDER) || one_in(10))))
@@ -89,6 +90,7 @@ static void check_fdinfo(const struct descriptor *descriptor)
 		[KIND_HOLDER] = "cmf_kind:\tholder\n",
 		[KIND_INCOMING] = "cmf_kind:\tincoming\n",
 		[KIND_OUTGOING] = "cmf_kind:\toutgoing\n",
+		[KIND_MONITOR] = "cmf_kind:\tmonitor\n",
 	};
 	char path[64], text[1024] = "";
 	int file;
@@ -112,7 +114,7 @@ static void step(void)
 {
 	struct descriptor *descriptor = &random_element(pool);
 
-	if (one_in(descriptor->kind == KIND_HOLDER ? 8 : 50))
+	if (one_in(descriptor->kind & (KIND_HOLDER | KIND_MONITOR) ? 8 : 50))
 		replace(descriptor, cmf_open(0), KIND_BLANK);
 	else if (one_in(100))
 		check_fdinfo(descriptor);

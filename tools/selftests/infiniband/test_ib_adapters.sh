@@ -112,13 +112,20 @@ test_the_host_gets_no_request_that_is_meant_for_a_container() {
 	is_rejected client 10.8.0.1 --port "$PORT"
 	start job listen --job 7 --reply job
 	is_rejected client 10.8.0.1 --job 7
-	assert_json "$(cmfilter list --job 7 --json)" '.[0].services[0].refused == {namespace: 1}'
+	assert_json "$(cmfilter list --job 7 --json)" \
+		'.[0].services[0].refused | .namespace == 1 and add == 1'
 	answers job client "$VM_ADDR" --job 7
 }
 
-test_a_container_cannot_listen_on_a_shared_adapter() {
-	assert_status 1 on container cmfilter listen --port "$PORT"
-	assert_contains "$stderr" "no RDMA device serves it"
+test_a_container_gets_those() {
+	local service
+
+	for service in "--port=$PORT" --job=7; do
+		start "host$service" listen "$service" --reply host
+		start_on container "inner$service" listen "$service" --reply inner
+		answers inner client 10.8.0.1 "$service"
+		answers host client "$VM_ADDR" "$service"
+	done
 }
 
 # The client finds the server's GID in a table, as it would without IP.

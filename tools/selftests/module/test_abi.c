@@ -14,8 +14,9 @@ enum kind {
 	HOLDER = 1 << 2,
 	INCOMING = 1 << 3,
 	OUTGOING = 1 << 4,
+	MONITOR = 1 << 5,
 	CONNECTION = INCOMING | OUTGOING,
-	ANY_KIND = BLANK | LISTENER | HOLDER | CONNECTION,
+	ANY_KIND = BLANK | LISTENER | HOLDER | CONNECTION | MONITOR,
 };
 
 union arguments {
@@ -32,6 +33,10 @@ union arguments {
 	struct cmf_list_args list;
 	struct cmf_explain_args explain;
 	struct cmf_cache_info cache;
+	struct cmf_pause_args pause;
+	struct cmf_totals totals;
+	struct cmf_monitor_args monitor;
+	struct cmf_notice notice;
 	uint8_t bytes[1024];
 };
 
@@ -136,10 +141,27 @@ static int ready_to_explain(union arguments *args)
 	return listen_to_all(args->explain.service_id);
 }
 
-static int ready_to_count(union arguments *args)
+static int ready_when_blank(union arguments *args)
 {
-	args->cache = (struct cmf_cache_info) {};
+	memset(args, 0, sizeof(*args));
 	return cmf_open(0);
+}
+
+static int ready_to_pause(union arguments *args)
+{
+	args->pause.service_id = unique_job_service();
+	args->pause.queue = 1;
+	return listen_to_all(args->pause.service_id);
+}
+
+static int ready_with_notice(union arguments *args)
+{
+	uint64_t service = unique_job_service();
+	int monitor = cmf_monitor(service, O_NONBLOCK);
+
+	args->notice = (struct cmf_notice) {};
+	listen_to_all(service);
+	return monitor;
 }
 
 struct call {
@@ -194,8 +216,17 @@ static const struct call calls[] = {
 	{ CMF_IOC_LIST_REFUSALS, SIZE(list_args), 40, ANY_KIND, true, ready_to_list, {} },
 	{ CMF_IOC_EXPLAIN, SIZE(explain_args), 368, ANY_KIND, true, ready_to_explain,
 	  { AT(explain.reserved) } },
-	{ CMF_IOC_CACHE_INFO, SIZE(cache_info), 48, ANY_KIND, true, ready_to_count,
+	{ CMF_IOC_CACHE_INFO, SIZE(cache_info), 48, ANY_KIND, true, ready_when_blank,
 	  { AT(cache.reserved), AT(cache.reserved2) } },
+	{ CMF_IOC_PAUSE, SIZE(pause_args), 32, ANY_KIND, false, ready_to_pause,
+	  { AT(pause.flags), AT(pause.reserved) } },
+	{ CMF_IOC_LIST_CONNECTIONS, SIZE(list_args), 40, ANY_KIND, true, ready_to_list, {} },
+	{ CMF_IOC_TOTALS, SIZE(totals), 216, ANY_KIND, true, ready_when_blank,
+	  { AT(totals.reserved) } },
+	{ CMF_IOC_MONITOR, SIZE(monitor_args), 16, BLANK, false, ready_when_blank,
+	  { AT(monitor.reserved) } },
+	{ CMF_IOC_NOTICE, SIZE(notice), 544, MONITOR, true, ready_with_notice,
+	  { AT(notice.reserved) } },
 };
 
 static int prepare(const struct call *call, union arguments *args)
@@ -302,6 +333,7 @@ TEST(each_call_needs_its_kind_of_endpoint)
 		{ HOLDER, hold_with(catch_all_args(link.service)) },
 		{ INCOMING, link.incoming },
 		{ OUTGOING, link.outgoing },
+		{ MONITOR, cmf_monitor(0, O_NONBLOCK) },
 	};
 
 	for (const struct call *call = calls; call < calls + ARRAY_SIZE(calls); call++) {

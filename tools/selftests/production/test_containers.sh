@@ -1,0 +1,231 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+# Network namespaces with an interface on one of the host's devices: a macvlan, or IPoIB's child.
+# vm: timeout=600
+# shellcheck source=tools/selftests/support/infiniband.sh
+. "${0%/*}/../support/infiniband.sh"
+
+RED=10.7.1.1
+BLUE=10.7.2.1
+SECOND=10.7.9.1
+
+set_mode() {
+	rdma system set netns "$1" 2>/dev/null
+}
+
+teardown() {
+	kill -KILL "${pid[@]}" 2>/dev/null
+	wait 2>/dev/null
+	ip -all netns delete
+	[[ ! -e /sys/class/infiniband/second ]] || rdma link delete second
+	[[ ! -e /sys/class/net/second0 ]] || ip link delete second0
+	[[ ! -v exclusive ]] || wait_for set_mode shared
+}
+
+# add_interface NAMESPACE PARENT PARTITION: it is called net0, and has no address yet
+add_interface() {
+	ip netns add "$1"
+	if [[ $VM_FABRIC == ib ]]; then
+		control "$VM_DEVICE/1/pkeys" 0xffff,0x8001,0x8002
+		ip link add link "$2" name "$1" type ipoib pkey "$3"
+		ip link set "$1" netns "$1" name net0
+	else
+		ip link add link "$2" name net0 netns "$1" type macvlan mode bridge
+	fi
+}
+
+has_gid() {
+	[[ $(on "$1" ibv_devinfo -v) == *"::ffff:$2,"* ]]
+}
+
+add_address() {
+	if [[ $VM_FABRIC == ib ]]; then
+		on "$1" subnet up net0 "$2/24"
+	else
+		ip -n "$1" -batch - <<<$'link set lo up\nlink set net0 up\n'"address add $2/24 dev net0"
+		wait_for has_gid "$1" "$2"
+	fi
+}
+
+# container NAME ADDRESS PARTITION [PARENT]
+container() {
+	add_interface "$1" "${4:-$VM_NETDEV}" "$3"
+	add_address "$1" "$2"
+}
+
+# The host has no address on it, not even a link-local one.
+add_second_device() {
+	if [[ $VM_FABRIC == ib ]]; then
+		subnet plug second second0
+	else
+		ip link add second0 type dummy
+		rdma link add second type rxe netdev second0
+	fi
+	ip link set second0 addrgenmode none
+	ip link set second0 up
+}
+
+# listens_on NAMESPACE DEVICES
+listens_on() {
+	[[ $(on "$1" cmfilter list --port "$PORT" --json |
+		jq -r '[.services[0].devices[] | select(.error == null).name] | join(" ")') == "$2" ]]
+}
+
+test_each_namespace_has_the_port_and_the_job() {
+	local name service
+
+	container red "$RED" 0x8001
+	container blue "$BLUE" 0x8002
+	for service in "--port=$PORT" --job=7; do
+		for name in a red blue; do
+			start_on "$name" "$name$service" listen "$service" --reply "$name"
+		done
+		answers red red "$RED" "$service"
+		answers blue blue "$BLUE" "$service"
+		answers a a "$VM_ADDR" "$service"
+
+		stop "a$service"
+		stop "red$service"
+		is_rejected a "$VM_ADDR" "$service"
+		is_rejected red "$RED" "$service"
+		answers blue blue "$BLUE" "$service"
+	done
+	assert_json "$(on blue cmfilter list --json)" '[.[0].services[].arrived] == [2, 2]'
+}
+
+test_nothing_of_one_is_seen_in_another() {
+	local name
+
+	container red "$RED" 0x8001
+	container blue "$BLUE" 0x8002
+	for name in a red blue; do
+		spawn_on "$name" "monitor_$name" cmfilter monitor
+		wait_for_line "monitor_$name.log" ^monitoring
+	done
+	listener host
+	spawn_on blue blue "${AS_NOBODY[@]}" cmfilter listen --port "$PORT"
+	await_ready blue
+	start_on red red hold --port "$PORT" --match 0:str=secret
+
+	is_rejected red "$RED" --port "$PORT" --data 0:str=wrong
+	spawn_on red client cmfilter connect "$RED" --port "$PORT" --data 0:str=secret
+	wait_for_line monitor_red.log '^arrived .* data=736563726574$'
+	assert_contains "$(on red cmfilter connections)" requesting
+	assert_json "$(on red cmfilter list --port "$PORT" --json)" \
+		'.[0].services[0] | .owner == "root" and .refusals[0].data == "77726f6e67"'
+
+	for name in a blue; do
+		assert_json "$(on "$name" cmfilter list --port "$PORT" --json)" \
+			'.[0].services[0] | .arrived == 0 and .refusals == [] and .filters == 1'
+		assert_json "$(on "$name" cmfilter metrics --json)" '.[0] | .services == 1 and .waiting == 0'
+		assert_eq "$(on "$name" cmfilter connections)" ""
+		refute grep -E 'secret|^arrived|^refused' "monitor_$name.log"
+	done
+	assert_json "$(on blue cmfilter metrics --json)" '.[0].arrived == 0'
+	assert_contains "$(on blue cmfilter list)" owner=nobody
+}
+
+test_a_holder_starts_an_unmodified_server() {
+	container red "$RED" 0x8001
+	start_on red holder hold --port "$PORT" --addr "$RED" --on-demand -- \
+		cmfilter run --port "$PORT" -- rping -s -a "$RED" -p "$PORT"
+	assert_status 0 rping_client red "$RED" "$PORT"
+}
+
+test_a_datagram_request_finds_its_namespace() {
+	container red "$RED" 0x8001
+	listener host --udp
+	start_on red red listen --port "$PORT" --udp --reply red
+	answers red red "$RED" --port "$PORT" --udp
+	answers host a "$VM_ADDR" --port "$PORT" --udp
+}
+
+test_a_service_follows_its_namespaces_addresses() {
+	add_interface red "$VM_NETDEV" 0x8001
+	start_on red red listen --port "$PORT" --addr "$RED" --reply red
+	assert has_line red.log "no RDMA device has an address"
+	assert listens_on red ""
+
+	add_address red "$RED"
+	wait_for listens_on red "$VM_DEVICE"
+	answers red red "$RED" --port "$PORT"
+
+	ip -n red address delete "$RED/24" dev net0
+	wait_for listens_on red ""
+	rping_server a "$VM_ADDR" "$PORT"
+	assert_status 0 rping_client a "$VM_ADDR" "$PORT"
+}
+
+test_the_host_leaves_alone_a_device_that_it_cannot_use() {
+	add_second_device
+	container red "$RED" 0xffff second0
+	start holder hold --port "$PORT"
+	assert listens_on a "$VM_DEVICE"
+	rping_server red "$RED" "$PORT"
+	assert_status 0 rping_client red "$RED" "$PORT"
+}
+
+test_filters_decide_on_devices_too() {
+	add_second_device
+	ip address add "$SECOND/24" dev second0
+	container red "$RED" 0xffff second0
+	listener by_device --dev "$VM_DEVICE"
+	listener by_address --dev "$VM_DEVICE" --addr "$VM_ADDR2"
+	start holder hold --port "$PORT" --match 0:u8=1 --addr "$VM_ADDR"
+	assert listens_on a "$VM_DEVICE"
+
+	listener anywhere --match 0:u8=2
+	assert listens_on a "$VM_DEVICE second"
+	stop anywhere
+	rping_server red "$RED" "$PORT"
+	assert_status 0 rping_client red "$RED" "$PORT"
+
+	fails 1 "something outside" cmfilter listen --port "$PORT" --match 0:u8=2
+	reaches by_device
+}
+
+test_beyond_16_destinations_a_service_listens_everywhere() {
+	local host
+
+	add_second_device
+	ip address add "$SECOND/24" dev second0
+	for host in {1..16}; do
+		start "holder$host" hold --port "$PORT" --addr "192.0.2.$host"
+	done
+	assert listens_on a "$VM_DEVICE"
+	start last hold --port "$PORT" --addr 192.0.2.17
+	assert listens_on a "$VM_DEVICE second"
+	stop last
+	assert listens_on a "$VM_DEVICE"
+}
+
+# On InfiniBand both are in one partition, where a job's request could be for either.
+test_neighbours_share_a_port_and_a_job_only_where_requests_tell_them_apart() {
+	container red "$RED" 0x8001
+	container blue "$BLUE" 0x8001
+	start_on red red listen --port "$PORT" --reply red
+	start_on blue blue listen --port "$PORT" --reply blue
+	answers red red "$RED" --port "$PORT"
+	answers blue blue "$BLUE" --port "$PORT"
+
+	start_on red job listen --job 7 --reply red
+	if [[ $VM_FABRIC == ib ]]; then
+		fails 1 "another network namespace" on blue cmfilter hold --job 7 -- true
+	else
+		assert on blue cmfilter hold --job 7 -- true
+	fi
+	answers red red "$RED" --job 7
+}
+
+test_in_exclusive_mode_an_interface_is_not_enough() {
+	exclusive=yes
+	wait_for set_mode exclusive
+	add_interface red "$VM_NETDEV" 0x8001
+	ip -n red -batch - <<<$'link set net0 up\n'"address add $RED/24 dev net0"
+	refute on red rping -s -a "$RED" -p "$PORT"
+	fails 1 "no RDMA device serves it" on red cmfilter listen --port "$PORT"
+	listener host
+	reaches host
+}
+
+tap_main

@@ -1,0 +1,182 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+/* Holders that tell of parked requests, and members that are paused. */
+#include <sys/epoll.h>
+
+#include "limits/callers.h"
+#include "support/selftest.h"
+
+#define SHORT_HOLD_MS 100
+
+static int try_pause(uint64_t service, uint32_t number, unsigned int flags)
+{
+	struct cmf_member_info members[4];
+	int module = cmf_open(0), result;
+
+	ck_assert_uint_gt(list_members(service, members, ARRAY_SIZE(members)), number);
+	result = cmf_pause(module, service, members[number].member, members[number].queue, flags);
+	close(module);
+	return result;
+}
+
+static void pause_member(uint64_t service, uint32_t number)
+{
+	ck_assert_int_eq(try_pause(service, number, 0), 0);
+}
+
+static void resume_member(uint64_t service, uint32_t number)
+{
+	ck_assert_int_eq(try_pause(service, number, CMF_PAUSE_RESUME), 0);
+}
+
+static struct cmf_listen_args flagged(uint64_t service, unsigned int flags)
+{
+	struct cmf_listen_args args = catch_all_args(service);
+
+	args.flags = flags;
+	return args;
+}
+
+/* Unlike poll(), it becomes readable only if @fd is woken. */
+static int wakes_of(int fd)
+{
+	struct epoll_event event = { .events = EPOLLIN };
+	int set = epoll_create1(0);
+
+	ck_assert_int_eq(epoll_ctl(set, EPOLL_CTL_ADD, fd, &event), 0);
+	ck_assert_int_eq(poll_now(set), 0);
+	return set;
+}
+
+static void assert_gets_nothing(int listener)
+{
+	struct cmf_request request;
+
+	ck_assert_int_eq(poll_now(listener), 0);
+	ck_assert_int_eq(cmf_take(listener, &request, 0), -EAGAIN);
+}
+
+TEST(a_holder_is_readable_while_a_request_is_parked)
+{
+	uint64_t service = unique_job_service();
+	int holder = hold_with(flagged(service, CMF_LISTEN_WATCH));
+	int wakes = wakes_of(holder), listener;
+
+	connect_rank(service, 0);
+	wait_readable(wakes);
+	listener = listen_to_all(service);
+	ck_assert_int_eq(poll_now(wakes), 0);
+	close(listener);
+	ck_assert_int_eq(poll_now(wakes), POLLIN);
+
+	listener = listen_to_all(service);
+	reject_request(take(listener));
+	close(listener);
+	ck_assert_int_eq(poll_now(holder), 0);
+	ck_assert_int_eq(try_listen(flagged(service, CMF_LISTEN_WATCH)), -EINVAL);
+}
+
+TEST_LOOP(a_paused_holder_parks_requests_until_it_resumes_or_goes, 2)
+{
+	uint64_t service = unique_job_service();
+	int holder = hold_with(catch_all_args(service));
+	int listener, wakes;
+
+	pause_member(service, 0);
+	pause_member(service, 0);
+	connect_and_queue(service, 1);
+	listener = listen_to_all(service);
+	wakes = wakes_of(listener);
+	connect_and_queue(service, 2);
+	assert_gets_nothing(listener);
+	ck_assert_int_eq(try_listen(catch_all_args(service)), -EEXIST);
+
+	if (_i)
+		close(holder);
+	else
+		resume_member(service, 0);
+	ck_assert_int_eq(poll_now(wakes), POLLIN);
+	take_rank(listener, 1);
+	take_rank(listener, 2);
+}
+
+TEST(a_paused_listener_keeps_its_connections_and_its_queue)
+{
+	struct link link = link_at(STAGE_TAKEN);
+	int wakes = wakes_of(link.listener), waiting;
+
+	pause_member(link.service, 0);
+	waiting = connect_and_queue(link.service, 0);
+	assert_gets_nothing(link.listener);
+	establish(link.incoming, link.outgoing);
+
+	resume_member(link.service, 0);
+	ck_assert_int_eq(poll_now(wakes), POLLIN);
+	establish(take(link.listener), waiting);
+}
+
+TEST_LOOP(the_hold_time_runs_during_a_pause, 2)
+{
+	struct cmf_listen_args args = catch_all_args(unique_job_service());
+	int conn;
+
+	args.hold_ms = SHORT_HOLD_MS;
+	listen_to_all(args.service_id);
+	conn = connect_and_queue(args.service_id, 0);
+	if (_i)
+		hold_with(args);
+	pause_member(args.service_id, 0);
+	if (!_i)
+		hold_with(args);
+	expect_rejected(conn, CMF_REASON_NO_LISTENER);
+	wait_for_refused(args.service_id, CMF_CAUSE_HOLD_EXPIRED, 1);
+}
+
+TEST(other_sharers_take_over_and_each_has_its_own_count)
+{
+	struct cmf_listen_args args = flagged(unique_job_service(), CMF_LISTEN_SHARE);
+	int paused = listen_with(args), other = listen_with(args);
+	int wakes = wakes_of(paused), other_wakes = wakes_of(other);
+	struct cmf_member_info members[2];
+
+	pause_member(args.service_id, 0);
+	for (uint32_t rank = 0; rank < 3; rank++) {
+		connect_rank(args.service_id, rank);
+		wait_readable(other_wakes);
+		ck_assert_int_eq(poll_now(wakes), 0);
+		take_rank(other, rank);
+	}
+	list_members(args.service_id, members, ARRAY_SIZE(members));
+	ck_assert_uint_eq(members[0].flags, CMF_MEMBER_SHARE | CMF_MEMBER_PAUSED);
+	ck_assert_uint_eq(members[0].taken, 3);
+	ck_assert_uint_eq(members[0].own_taken, 0);
+	ck_assert_uint_eq(members[1].own_taken, 3);
+}
+
+TEST(a_datagram_request_is_refused_during_a_pause)
+{
+	uint64_t service = cmf_udp_service(unique_port());
+
+	listen_to_all(service);
+	pause_member(service, 0);
+	stock_expect(stock_connect_rank(service, 0), RDMA_CM_EVENT_UNREACHABLE);
+}
+
+TEST(only_those_who_may_join_may_pause_and_only_whom_they_mean)
+{
+	uint64_t service = unique_job_service();
+	int holder = hold_with(catch_all_args(service));
+	int listener = listen_to_rank(service, 0);
+	struct cmf_member_info members[2];
+	const struct cmf_member_info *old = &members[1];
+
+	list_members(service, members, ARRAY_SIZE(members));
+	in_child() {
+		become_user(STRANGER, STRANGER);
+		ck_assert_int_eq(cmf_pause(listener, service, old->member, old->queue, 0), -EACCES);
+	}
+	close(listener);
+	listener = listen_to_rank(service, 1);
+	ck_assert_int_eq(cmf_pause(holder, service, old->member, old->queue, 0), -ENOENT);
+	connect_rank(service, 1);
+	take_rank(listener, 1);
+}
