@@ -106,6 +106,10 @@ test_troubleshooting() {
 	check_page Documentation/troubleshooting.rst
 }
 
+test_watching() {
+	check_page Documentation/watching.rst
+}
+
 test_tracing() {
 	check_page Documentation/tracing.rst
 }

@@ -4,5 +4,5 @@
 
 TEST_PACKAGES += python3-prometheus-client
 
-test_pause_SOURCES := $(SELFTESTS)/limits/callers.c
-test_seeing_SOURCES := $(SELFTESTS)/limits/callers.c
+test_pause_SOURCES := $(addprefix $(SELFTESTS)/limits/,callers.c meters.c)
+test_seeing_SOURCES := $(addprefix $(SELFTESTS)/limits/,callers.c meters.c)
