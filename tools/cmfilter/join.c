@@ -58,7 +58,7 @@ static void __noreturn fail_to_join(const struct cmf_listen_args *args, const ch
 	if (error == -EINVAL && args->service_id >> 56 == 0x02)
 		fail("cannot %s %s: ib_cm keeps IDs that start with 0x02 to itself; try --sid auto",
 		     action, service);
-	fail("cannot %s %s: %s", action, service, join_error_text(error, args->flags));
+	fail("cannot %s %s: %s", action, service, join_error_text(error, args));
 }
 
 /* Joining succeeds without a device, since one may come later; but say so. */

@@ -70,7 +70,7 @@ int cmd_monitor(int argc, char **argv)
 	exit_on_stop_signals();
 	monitor = cmf_monitor(options.listen.service_id, 0);
 	if (monitor == -EUSERS)
-		fail("cannot monitor: this user has %d monitors already; end one", CMF_MAX_MONITORS);
+		fail("cannot monitor: you have %d monitors already; end one", CMF_MAX_MONITORS);
 	if (monitor < 0)
 		fail("cannot monitor: %s", error_text(monitor));
 

@@ -3,9 +3,10 @@
 #include <string.h>
 #include <unistd.h>
 
-#include <rdma/ib_cm_filter.h>
-
 #include "error_text.h"
+#include "names.h"
+
+#define JOB_IN_USE "another network namespace has it in the same partition; choose another number"
 
 /* Opening the device fails with errors that its ioctls have too. */
 static const char *why_device_is_denied(void)
@@ -13,8 +14,8 @@ static const char *why_device_is_denied(void)
 	if (!access(CMF_DEVICE_PATH, R_OK | W_OK) || errno == ENOENT)
 		return NULL;
 	if (errno == EPERM)
-		return "this cgroup may not open " CMF_DEVICE_PATH "; allow that with "
-		       "DeviceAllow= in a unit, or --device for a container";
+		return "this cgroup may not open " CMF_DEVICE_PATH
+		       "; allow that with DeviceAllow= in a unit, or --device for a container";
 	return "no permission to open " CMF_DEVICE_PATH "; its mode should be 0666";
 }
 
@@ -30,8 +31,7 @@ const char *error_text(int error)
 		return why_device_is_denied() ?:
 		       "it belongs to another user, who can admit you with 'cmfilter hold --group'";
 	case EADDRINUSE:
-		return "something outside ib_cm_filter has it, or another network namespace; "
-		       "see 'rdma resource show cm_id'";
+		return "something outside ib_cm_filter has it; see 'rdma resource show cm_id'";
 	case EADDRNOTAVAIL:
 		return "not an RDMA address; use one of an interface that 'rdma link' shows";
 	case EBADFD:
@@ -95,12 +95,14 @@ const char *verbs_error_text(int error)
 	return strerror(-error);
 }
 
-const char *join_error_text(int error, unsigned int listen_flags)
+const char *join_error_text(int error, const struct cmf_listen_args *args)
 {
-	if (error == -EACCES && listen_flags & CMF_LISTEN_MINE)
+	if (error == -EACCES && args->flags & CMF_LISTEN_MINE)
 		return why_device_is_denied() ?:
 		       "another user has opened it, which --mine rules out; see 'cmfilter list'";
-	if (error == -EINVAL && listen_flags & CMF_LISTEN_MINE)
+	if (error == -EADDRINUSE && is_job_service(args->service_id))
+		return JOB_IN_USE;
+	if (error == -EINVAL && args->flags & CMF_LISTEN_MINE)
 		return "a value is out of range, or the loaded module is older than --mine";
 	return error_text(error);
 }
@@ -110,6 +112,8 @@ const char *job_error_text(int error)
 	if (error == -EACCES)
 		return why_device_is_denied() ?:
 		       "another user has that job on this host; choose another number";
+	if (error == -EADDRINUSE)
+		return JOB_IN_USE;
 	if (error == -ENOTUNIQ)
 		return "a program that has filters of its own uses that job; choose another number";
 	return error_text(error);

@@ -117,7 +117,8 @@ bool filter_includes(const struct cmf_member_info *member, const struct cmf_list
 	const struct cmf_place *place = &args->place;
 
 	for (size_t i = 0; i < CMF_MATCH_SIZE; i++)
-		if (part->mask[i] & ~own->mask[i] || (own->value[i] & part->mask[i]) != part->value[i])
+		if (part->mask[i] & ~own->mask[i] ||
+		    (own->value[i] & part->mask[i]) != part->value[i])
 			return false;
 	if ((place->interface && place->interface != member->place.interface) ||
 	    (place->port_num && place->port_num != member->place.port_num))
@@ -152,7 +153,8 @@ static int specificity(const struct cmf_member_info *member, size_t first, bool 
 	for (size_t i = first; i < CMF_MATCH_SIZE; i++)
 		bits += __builtin_popcount(member->filter.mask[i]);
 	if (with_place)
-		bits += !!member->filter.flags + !!member->place.interface + !!member->place.port_num;
+		bits += !!member->filter.flags + !!member->place.interface +
+			!!member->place.port_num;
 	return bits;
 }
 
@@ -195,7 +197,7 @@ bool warn_about_shadowing(int fd, const struct cmf_listen_args *joined)
 		return false;
 
 	while ((member = next_member(&all))) {
-		if (holds ? shadows(&own, member, data_offset) : shadows(member, &own, data_offset)) {
+		if (shadows(holds ? &own : member, holds ? member : &own, data_offset)) {
 			warning("%s has a %s specific filter, so %s; give both the same one",
 				describe_process(member->pid), holds ? "less" : "more",
 				holds ? "it never gets the requests that are held here" :

@@ -99,7 +99,7 @@ static void explain_refusal(const struct cmf_listen_args *args, int error, const
 		warning("cannot listen on %s because of %s: %s", service,
 			describe_process(args->pid), error_text(error));
 	else
-		warning("cannot listen on %s: %s", service, join_error_text(error, args->flags));
+		warning("cannot listen on %s: %s", service, join_error_text(error, args));
 }
 
 int listen_error(int error)

@@ -72,8 +72,11 @@ static struct cmf_dispatcher *choose_dispatcher(struct cmf_cm_listen *listen,
 		cmf_dispatcher_get(chosen);
 	spin_unlock(&listen->lock);
 
-	if (in && stray && (chosen ? cmf_origin_is_foreign(&in->conn, listen->device->ib, chosen->net) :
-				     !*cause || in->conn.interface.net))
+	if (!in || !stray)
+		return chosen;
+	/* A request that is at fault, and is nobody's in particular, keeps that cause. */
+	if (chosen ? cmf_origin_is_foreign(&in->conn, listen->device->ib, chosen->net) :
+		     !*cause || in->conn.interface.net)
 		*cause = CMF_CAUSE_NAMESPACE;
 	return chosen;
 }

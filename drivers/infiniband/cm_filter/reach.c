@@ -37,12 +37,12 @@ void cmf_destination_of(struct cmf_destination *destination, u64 service_id,
 static bool address_matches(const struct cmf_destination *destination, bool v4, const void *address)
 {
 	size_t skip = v4 ? CMF_WIRE_IPV4_OFFSET : 0, i;
-	const u8 *bytes = address;
+	const u8 *bytes = address, *mask = destination->mask.address;
 
 	if (((v4 ? 4 : 6) << 4 & destination->mask.ip_version) != destination->value.ip_version)
 		return false;
 	for (i = skip; i < sizeof(destination->mask.address); i++)
-		if ((bytes[i - skip] & destination->mask.address[i]) != destination->value.address[i])
+		if ((bytes[i - skip] & mask[i]) != destination->value.address[i])
 			return false;
 	return true;
 }

@@ -157,6 +157,7 @@ test_connections_are_listed() {
 
 	ends="$VM_ADDR2:$PORT +[0-9.:]+ +$VM_DEVICE +[0-9]+ +[0-9]+ +${pid[rping_server]}"
 	assert_match "$(cmfilter connections)" $'^STATE .* USER\n'"established +in +port $PORT +$ends rping +root$"
+	# shellcheck disable=SC2016 # jq's variables
 	assert_json "$(cmfilter connections --json && rdma -j resource show qp | jq -c .)" '
 		.[0].connections[0] as $ours | (.[1] | map({(.pid | tostring): .lqpn}) | add) as $qps |
 		$ours.port == '"$PORT"' and $ours.closed == false and
