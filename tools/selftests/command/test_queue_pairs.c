@@ -105,8 +105,8 @@ TEST(the_stock_client_program_gets_its_echo)
 
 	if (!client) {
 		run_shell("output=$($CMF_BUILD/selftests/helpers/stock_client %s %u %s) && %s",
-			  guest_address(), (uint16_t)service, "--data ab --message ping",
-			  "[ \"$output\" = 'reply: welcome\necho: ping' ]");
+			  guest_address(), (uint16_t)service, "--data ab --message ping --wait",
+			  "[ \"$output\" = 'reply: welcome\necho: ping\ndisconnected' ]");
 		_exit(0);
 	}
 
@@ -117,6 +117,8 @@ TEST(the_stock_client_program_gets_its_echo)
 	ck_assert_int_eq(cmf_accept_qp(conn, pair->qp, "welcome", 7), 0);
 	queue_pair_expect(pair, "ping");
 	queue_pair_send(pair, "ping", &send);
+	/* A client that left first might not have acknowledged that, and rxe retries for ever. */
+	ck_assert_int_eq(cmf_disconnect(conn, NULL, 0), 0);
 	expect_success(client);
 }
 
