@@ -52,6 +52,9 @@ static void __noreturn fail_to_join(const struct cmf_listen_args *args, const ch
 	if (error == -EPERM && args->flags & CMF_LISTEN_GROUP)
 		fail("cannot %s %s: --group is for the service's owner, and %s", action, service,
 		     "a low port or a raw ID needs CAP_NET_BIND_SERVICE");
+	if (error == -EPERM && !cmf_data_offset(args->service_id))
+		fail("cannot %s %s: it needs CAP_NET_BIND_SERVICE, and in a container %s", action,
+		     service, "CAP_NET_ADMIN; run as root, or use --job or a port from 1024 up");
 	if (error == -EPERM)
 		fail("cannot %s %s: it needs CAP_NET_BIND_SERVICE; %s", action, service,
 		     "run as root, or use --job or a port from 1024 up");

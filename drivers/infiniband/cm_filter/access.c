@@ -16,6 +16,15 @@ bool cmf_may_use_service_id(u64 id)
 	return capable(CAP_NET_BIND_SERVICE);
 }
 
+/*
+ * On a device of the host's, from another namespace. A container's root may usually bind low
+ * ports, and must not thereby take the IDs of IPoIB or SRP from the host.
+ */
+bool cmf_may_share_service_id(u64 id)
+{
+	return cmf_service_id_is_job(id) || cmf_service_id_is_port(id) || capable(CAP_NET_ADMIN);
+}
+
 static bool in_granted_group(const struct cmf_access *access)
 {
 	unsigned int i;

@@ -17,6 +17,7 @@ struct cmf_access {
 };
 
 bool cmf_may_use_service_id(u64 id);
+bool cmf_may_share_service_id(u64 id);
 bool cmf_may_join(const struct cmf_access *access, bool names_group);
 int cmf_access_grant(struct cmf_access *access, kgid_t group);
 void cmf_access_revoke(struct cmf_access *access, kgid_t group);

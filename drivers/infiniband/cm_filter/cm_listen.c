@@ -15,7 +15,7 @@ struct cmf_cm_listen {
 	struct cmf_device *device;
 	u64 service_id;
 	struct ib_cm_id *id;
-	/* With registry_lock for changes, either is enough to read @shares, oldest first. */
+	/* With registry_lock for changes, either is enough to read @shares. */
 	spinlock_t lock;
 	struct list_head shares;
 };
@@ -54,25 +54,28 @@ static struct cmf_cm_listen *listen_find(const struct cmf_device *device, u64 id
 static struct cmf_dispatcher *choose_dispatcher(struct cmf_cm_listen *listen,
 						struct cmf_incoming *in, enum cmf_cause *cause)
 {
-	struct cmf_dispatcher *chosen = NULL;
+	struct cmf_dispatcher *chosen = NULL, *home = NULL;
 	struct cmf_listen_share *share;
-	bool stray = true;
+	unsigned int claims = 0;
 
 	spin_lock(&listen->lock);
 	list_for_each_entry(share, &listen->shares, node) {
-		const struct net *net = share->dispatcher->net;
-
-		stray = !in || !cmf_origin_is_in(&in->conn, &in->key, net);
-		if (!stray || cmf_device_belongs_to(listen->device, net))
+		if (cmf_device_belongs_to(listen->device, share->dispatcher->net))
+			home = share->dispatcher;
+		if (in && cmf_origin_is_in(&in->conn, &in->key, share->dispatcher->net)) {
 			chosen = share->dispatcher;
-		if (!stray)
-			break;
+			claims++;
+		}
 	}
+	chosen = claims == 1 ? chosen : home;
 	if (chosen)
 		cmf_dispatcher_get(chosen);
 	spin_unlock(&listen->lock);
 
-	if (!in || !stray)
+	/* Two have come to share its partition since they joined. */
+	if (claims > 1)
+		*cause = CMF_CAUSE_NAMESPACE;
+	if (!in || claims)
 		return chosen;
 	/* A request that is at fault, and is nobody's in particular, keeps that cause. */
 	if (chosen ? cmf_origin_is_foreign(&in->conn, listen->device->ib, chosen->net) :

@@ -98,11 +98,12 @@ static void queue_settle(struct cmf_queue *queue, bool was_parked, struct list_h
 	cmf_queue_check_hold(queue);
 }
 
+/* Even for an empty queue: a sharer counts as idle only once it has looked. */
 static void queue_wake_listeners(struct cmf_queue *queue)
 {
 	struct cmf_member *listener;
 
-	if (cmf_queue_is_served(queue) && READ_ONCE(queue->waiting))
+	if (cmf_queue_is_served(queue))
 		list_for_each_entry(listener, &queue->listeners, queue_node)
 			wake_up_interruptible_poll(listener->wait, EPOLLIN | EPOLLRDNORM);
 }

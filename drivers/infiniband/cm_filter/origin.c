@@ -178,7 +178,7 @@ static bool is_on_device(const struct net_device *netdev, struct ib_device *ib)
 	const struct ib_gid_attr *attr;
 	union ib_gid gid;
 
-	if (netdev->type != ARPHRD_INFINIBAND)
+	if (!cmf_is_ipoib(netdev))
 		return false;
 	memcpy(&gid, cmf_ipoib_gid(netdev), sizeof(gid));
 	attr = rdma_find_gid(ib, &gid, IB_GID_TYPE_IB, NULL);

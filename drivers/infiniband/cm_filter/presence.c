@@ -6,6 +6,7 @@
 #include <net/net_namespace.h>
 #include <rdma/rdma_cm.h>
 
+#include "access.h"
 #include "cm_listen.h"
 #include "presence.h"
 
@@ -35,7 +36,7 @@ static bool post_serves(const struct post *post, const struct cmf_wish *wish)
 			     &wish->destination);
 }
 
-/* A listen that fails stays, to be shown, and is tried again at the next update. */
+/* A listen that fails stays, to be shown, and is tried again later. */
 static void post_update(const struct cmf_presence *presence, struct post *post)
 {
 	bool wanted = false;
@@ -56,13 +57,27 @@ static void post_update(const struct cmf_presence *presence, struct post *post)
 	post->error = ret;
 }
 
-/* Follows a change of addresses or names, or the end of a wish. */
-void cmf_presence_update(struct cmf_presence *presence)
+/* Follows a change of addresses, names or wishes. Returns whether a listen has failed. */
+bool cmf_presence_update(struct cmf_presence *presence, bool only_failed)
+{
+	bool failed = false;
+	struct post *post;
+
+	list_for_each_entry(post, &presence->devices, node) {
+		if (post->error || !only_failed)
+			post_update(presence, post);
+		failed |= !!post->error;
+	}
+	return failed;
+}
+
+static void presence_leave_unwanted(struct cmf_presence *presence)
 {
 	struct post *post;
 
 	list_for_each_entry(post, &presence->devices, node)
-		post_update(presence, post);
+		if (post->share.listen)
+			post_update(presence, post);
 }
 
 /* The destination's own, else a free one, else that for anywhere. */
@@ -106,7 +121,7 @@ struct cmf_wish *cmf_presence_add_wish(struct cmf_presence *presence,
 		ret = cmf_cm_listen_join(&post->share, post->device);
 		if (ret) {
 			refcount_set(&wish->users, 0);
-			cmf_presence_update(presence);
+			presence_leave_unwanted(presence);
 			return ERR_PTR(ret);
 		}
 	}
@@ -216,7 +231,9 @@ int cmf_presence_start(struct cmf_presence *presence, struct cmf_dispatcher *dis
 	/* The host waits for devices to come. A container may never be given one. */
 	if (ret || has_device || net_eq(net, &init_net))
 		return ret;
-	return !list_empty(&presence->devices) && cmf_has_network(net) ? 0 : -ENODEV;
+	if (list_empty(&presence->devices) || !cmf_has_network(net))
+		return -ENODEV;
+	return cmf_may_share_service_id(dispatcher->service_id) ? 0 : -EPERM;
 }
 
 void cmf_presence_stop(struct cmf_presence *presence)

@@ -46,7 +46,7 @@ int cmf_presence_start(struct cmf_presence *presence, struct cmf_dispatcher *dis
 void cmf_presence_stop(struct cmf_presence *presence);
 struct cmf_wish *cmf_presence_add_wish(struct cmf_presence *presence,
 				       const struct cmf_match_entry *filter);
-void cmf_presence_update(struct cmf_presence *presence);
+bool cmf_presence_update(struct cmf_presence *presence, bool only_failed);
 int cmf_presence_add_device(struct cmf_presence *presence, struct cmf_device *device);
 void cmf_presence_remove_device(struct cmf_presence *presence, struct cmf_device *device);
 bool cmf_presence_describe(const struct cmf_presence *presence, u64 from,

@@ -3,7 +3,7 @@
  * Whether a request for a filter could arrive on a device. A listen takes its service ID from
  * every namespace that shares the device, so a service has one only where that is so.
  */
-#include <linux/if_arp.h>
+#include <linux/user_namespace.h>
 #include <rdma/ib_cache.h>
 
 #include "address.h"
@@ -106,9 +106,12 @@ static bool is_on_port(const struct net_device *netdev, struct ib_device *ib, u3
 	union ib_gid own, gid;
 	int index;
 
-	if (netdev->type != ARPHRD_INFINIBAND)
+	if (!cmf_is_ipoib(netdev))
 		return false;
 	memcpy(&own, cmf_ipoib_gid(netdev), sizeof(own));
+	/* A table's unused entries have none either. */
+	if (!own.global.interface_id)
+		return false;
 	for (index = 0; index < ib->port_data[port].immutable.gid_tbl_len; index++)
 		if (!rdma_query_gid(ib, port, index, &gid) &&
 		    gid.global.interface_id == own.global.interface_id)
@@ -140,7 +143,8 @@ static bool reaches_infiniband(struct ib_device *ib, u32 port, const struct net 
 		if (!is_on_port(netdev, ib, port))
 			continue;
 		/* A bond may turn to this adapter at any moment. */
-		upper = netdev_master_upper_dev_get_rcu(netdev) ?: netdev;
+		upper = netif_is_bond_slave(netdev) ? netdev_master_upper_dev_get_rcu(netdev) : NULL;
+		upper = upper ?: netdev;
 		named |= interface_matches(destination, upper);
 		addressed |= ipoib_reaches(upper, service_id, destination);
 	}
@@ -180,7 +184,7 @@ bool cmf_has_network(const struct net *net)
 
 	rcu_read_lock();
 	for_each_netdev_rcu(net, netdev)
-		found |= netdev->type == ARPHRD_ETHER || netdev->type == ARPHRD_INFINIBAND;
+		found |= netdev->type == ARPHRD_ETHER || cmf_is_ipoib(netdev);
 	rcu_read_unlock();
 	return found;
 }
@@ -212,22 +216,37 @@ bool cmf_share_partition(const struct cmf_device *device, const struct net *one,
 	return shared;
 }
 
-static int on_address_event(struct notifier_block *block, unsigned long event, void *data)
+/*
+ * On RoCE an address also changes the device's GIDs, unless it equals a default one. That is
+ * enough for the namespaces that any user can make, who must not keep us busy from there.
+ */
+static int note_address(const struct net_device *netdev)
 {
-	queue_work(system_long_wq, change_work);
+	if (cmf_is_ipoib(netdev) || dev_net(netdev)->user_ns == &init_user_ns)
+		queue_work(system_long_wq, change_work);
 	return NOTIFY_DONE;
+}
+
+static int on_ipv4_event(struct notifier_block *block, unsigned long event, void *data)
+{
+	return note_address(((struct in_ifaddr *)data)->ifa_dev->dev);
+}
+
+static int on_ipv6_event(struct notifier_block *block, unsigned long event, void *data)
+{
+	return note_address(((struct inet6_ifaddr *)data)->idev->dev);
 }
 
 /* On RoCE, an interface that comes or goes changes the device's GIDs. */
 static int on_netdev_event(struct notifier_block *block, unsigned long event, void *data)
 {
-	if (netdev_notifier_info_to_dev(data)->type == ARPHRD_INFINIBAND)
+	if (cmf_is_ipoib(netdev_notifier_info_to_dev(data)))
 		queue_work(system_long_wq, change_work);
 	return NOTIFY_DONE;
 }
 
-static struct notifier_block ipv4_notifier = { .notifier_call = on_address_event };
-static struct notifier_block ipv6_notifier = { .notifier_call = on_address_event };
+static struct notifier_block ipv4_notifier = { .notifier_call = on_ipv4_event };
+static struct notifier_block ipv6_notifier = { .notifier_call = on_ipv6_event };
 static struct notifier_block netdev_notifier = { .notifier_call = on_netdev_event };
 
 /* Queues @on_change whenever an interface or an address may have changed an answer. */

@@ -13,11 +13,16 @@
 
 /* Assigned IDs come from the half of the job range that people do not pick. */
 #define ASSIGNED_JOBS BIT(31)
+/* Nothing tells us when another listener lets go of a service ID. */
+#define RETRY_INTERVAL HZ
 
 /* Held through teardown too, so a service ID is free as soon as its service is gone. */
 static DEFINE_MUTEX(registry_lock);
 /* Sorted by namespace, then ID. */
 static struct rb_root services = RB_ROOT;
+
+static void retry_listens(struct work_struct *work);
+static DECLARE_DELAYED_WORK(retrier, retry_listens);
 
 #define to_service(rb_node) rb_entry_safe(rb_node, struct cmf_service, node)
 
@@ -171,6 +176,13 @@ void cmf_service_close(struct cmf_service *service)
 	mutex_unlock(&registry_lock);
 }
 
+static void service_update(struct cmf_service *service, bool only_failed)
+{
+	lockdep_assert_held(&registry_lock);
+	if (cmf_presence_update(&service->presence, only_failed))
+		queue_delayed_work(system_long_wq, &retrier, RETRY_INTERVAL);
+}
+
 /* Has the service listen wherever requests for @filter can arrive. */
 struct cmf_wish *cmf_service_add_wish(struct cmf_service *service,
 				      const struct cmf_match_entry *filter)
@@ -187,7 +199,7 @@ void cmf_service_drop_wish(struct cmf_service *service, struct cmf_wish *wish)
 {
 	if (!refcount_dec_and_mutex_lock(&wish->users, &registry_lock))
 		return;
-	cmf_presence_update(&service->presence);
+	service_update(service, false);
 	mutex_unlock(&registry_lock);
 }
 
@@ -208,8 +220,8 @@ void cmf_service_revoke(struct cmf_service *service, kgid_t group)
 	mutex_unlock(&registry_lock);
 }
 
-/* Takes the lock anew for each service, since anybody can cause this in a namespace of theirs. */
-static void follow_addresses(struct work_struct *work)
+/* Takes the lock anew for each service, so that none waits long to be opened. */
+static void update_services(bool only_failed)
 {
 	const struct net *net = NULL;
 	struct cmf_service *service;
@@ -219,7 +231,7 @@ static void follow_addresses(struct work_struct *work)
 		mutex_lock(&registry_lock);
 		service = service_seek(net, id);
 		if (service) {
-			cmf_presence_update(&service->presence);
+			service_update(service, only_failed);
 			service = to_service(rb_next(&service->node));
 		}
 		if (service) {
@@ -229,6 +241,16 @@ static void follow_addresses(struct work_struct *work)
 		mutex_unlock(&registry_lock);
 		cond_resched();
 	} while (service);
+}
+
+static void retry_listens(struct work_struct *work)
+{
+	update_services(true);
+}
+
+static void follow_addresses(struct work_struct *work)
+{
+	update_services(false);
 }
 
 static DECLARE_WORK(follower, follow_addresses);
@@ -247,6 +269,7 @@ void cmf_services_exit(void)
 {
 	cmf_reach_exit();
 	cancel_work_sync(&follower);
+	cancel_delayed_work_sync(&retrier);
 }
 
 struct cmf_device *cmf_services_add_device(struct ib_device *ib)

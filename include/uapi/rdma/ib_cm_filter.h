@@ -827,7 +827,7 @@ enum cmf_pause_flags {
  * @size: sizeof(struct cmf_pause_args)
  * @flags: from enum cmf_pause_flags
  * @service_id: the service, which the caller must be allowed to join
- * @queue: the number of the member's queue, lest a newcomer with its number be meant
+ * @queue: the number of the member's queue; a member's number may pass to another filter's
  * @member: the member's number
  * @reserved: 0
  *

@@ -71,6 +71,10 @@ listens_on() {
 		jq -r '[.services[0].devices[] | select(.error == null).name] | join(" ")') == "$2" ]]
 }
 
+shows_error() {
+	[[ $(on "$1" cmfilter list) == *error=* ]]
+}
+
 test_each_namespace_has_the_port_and_the_job() {
 	local name service
 
@@ -215,6 +219,38 @@ test_neighbours_share_a_port_and_a_job_only_where_requests_tell_them_apart() {
 		assert on blue cmfilter hold --job 7 -- true
 	fi
 	answers red red "$RED" --job 7
+}
+
+test_a_job_that_becomes_ambiguous_goes_to_neither() {
+	[[ $VM_FABRIC == ib ]] || skip "on RoCE every request names an address"
+	container red "$RED" 0x8001
+	container blue "$BLUE" 0x8002
+	start_on red red listen --job 7
+	start_on blue blue listen --job 7
+	ip link add link "$VM_NETDEV" name late type ipoib pkey 0x8002
+	ip link set late netns red
+	is_rejected blue "$BLUE" --job 7
+	refute grep ^request red.log blue.log
+}
+
+test_a_service_gets_a_device_once_a_stock_server_lets_go() {
+	rping_server a "$VM_ADDR" "$PORT"
+	add_interface red "$VM_NETDEV" 0x8001
+	start_on red red listen --port "$PORT" --addr "$RED" --reply red
+	add_address red "$RED"
+	wait_for shows_error red
+	stop "rping$PORT" KILL
+	wait_for listens_on red "$VM_DEVICE"
+	answers red red "$RED" --port "$PORT"
+}
+
+test_a_raw_id_needs_more_than_a_containers_root_has() {
+	local hold=(cmfilter hold --sid 0x1000000000000048 -- true)
+
+	container red "$RED" 0x8001
+	fails 1 CAP_NET_ADMIN on red setpriv --bounding-set -net_admin "${hold[@]}"
+	assert on red "${hold[@]}"
+	assert setpriv --bounding-set -net_admin "${hold[@]}"
 }
 
 test_in_exclusive_mode_an_interface_is_not_enough() {

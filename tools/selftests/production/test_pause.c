@@ -150,6 +150,13 @@ TEST(other_sharers_take_over_and_each_has_its_own_count)
 	ck_assert_uint_eq(members[0].taken, 3);
 	ck_assert_uint_eq(members[0].own_taken, 0);
 	ck_assert_uint_eq(members[1].own_taken, 3);
+
+	/* Resumed, it is the one that has been idle longest. */
+	resume_member(args.service_id, 0);
+	ck_assert_int_eq(poll_now(wakes), 0);
+	ck_assert_int_eq(poll_now(other_wakes), 0);
+	connect_rank(args.service_id, 3);
+	wait_readable(wakes);
 }
 
 TEST(a_datagram_request_is_refused_during_a_pause)
