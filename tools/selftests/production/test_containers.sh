@@ -17,6 +17,7 @@ teardown() {
 	kill -KILL "${pid[@]}" 2>/dev/null
 	wait 2>/dev/null
 	ip -all netns delete
+	ip route flush table local proto 77
 	[[ ! -e /sys/class/infiniband/second ]] || rdma link delete second
 	[[ ! -e /sys/class/net/second0 ]] || ip link delete second0
 	[[ ! -v exclusive ]] || wait_for set_mode shared
@@ -43,6 +44,8 @@ add_address() {
 		on "$1" subnet up net0 "$2/24"
 	else
 		ip -n "$1" -batch - <<<$'link set lo up\nlink set net0 up\n'"address add $2/24 dev net0"
+		# rxe looks for every route in the initial namespace.
+		ip route add local "$2" dev "$VM_NETDEV" proto 77
 		wait_for has_gid "$1" "$2"
 	fi
 }
