@@ -261,7 +261,8 @@ test_in_exclusive_mode_an_interface_is_not_enough() {
 	wait_for set_mode exclusive
 	add_interface red "$VM_NETDEV" 0x8001
 	ip -n red -batch - <<<$'link set net0 up\n'"address add $RED/24 dev net0"
-	refute on red rping -s -a "$RED" -p "$PORT"
+	run on red timeout 60 rping -s -a "$RED" -p "$PORT"
+	assert_contains "$stderr" "No RDMA devices"
 	fails 1 "no RDMA device serves it" on red cmfilter listen --port "$PORT"
 	listener host
 	reaches host
