@@ -8,6 +8,7 @@
 RED=10.7.1.1
 BLUE=10.7.2.1
 SECOND=10.7.9.1
+STAND_INS=77
 
 set_mode() {
 	rdma system set netns "$1" 2>/dev/null
@@ -17,7 +18,7 @@ teardown() {
 	kill -KILL "${pid[@]}" 2>/dev/null
 	wait 2>/dev/null
 	ip -all netns delete
-	ip route flush table local proto 77
+	ip link delete group "$STAND_INS" 2>/dev/null
 	[[ ! -e /sys/class/infiniband/second ]] || rdma link delete second
 	[[ ! -e /sys/class/net/second0 ]] || ip link delete second0
 	[[ ! -v exclusive ]] || wait_for set_mode shared
@@ -29,10 +30,10 @@ add_interface() {
 	if [[ $VM_FABRIC == ib ]]; then
 		control "$VM_DEVICE/1/pkeys" 0xffff,0x8001,0x8002
 		ip link add link "$2" name "$1" type ipoib pkey "$3"
-		ip link set "$1" netns "$1" name net0
 	else
-		ip link add link "$2" name net0 netns "$1" type macvlan mode bridge
+		ip link add link "$2" name "$1" type macvlan mode bridge
 	fi
+	ip link set "$1" netns "$1" name net0
 }
 
 has_gid() {
@@ -40,12 +41,16 @@ has_gid() {
 }
 
 add_address() {
+	local index
+
 	if [[ $VM_FABRIC == ib ]]; then
 		on "$1" subnet up net0 "$2/24"
 	else
 		ip -n "$1" -batch - <<<$'link set lo up\nlink set net0 up\n'"address add $2/24 dev net0"
-		# rxe looks for every route in the initial namespace.
-		ip route add local "$2" dev "$VM_NETDEV" proto 77
+		# rxe looks for every route in the initial namespace, by the interface's index.
+		index=$(on "$1" cat /sys/class/net/net0/ifindex)
+		ip link add "for-$1" index "$index" group "$STAND_INS" up type dummy
+		ip route add local "$2" dev "for-$1"
 		wait_for has_gid "$1" "$2"
 	fi
 }
