@@ -313,6 +313,7 @@ TEST(members_hold_nothing_else)
 		.backlog = CMF_DEFAULT_BACKLOG,
 		.queue = 1,
 		.filter = args.filter,
+		.listeners = 1,
 	};
 
 	spoil(answer.member);
@@ -351,6 +352,7 @@ TEST(services_devices_and_refusals_hold_nothing_else)
 		.cause = CMF_CAUSE_NO_MATCH,
 		.device = expected_device.device,
 		.peer = address_in_request(id),
+		.local = address_in_request(id),
 	};
 
 	snprintf(expected_device.name, sizeof(expected_device.name), "%s", FIRST_DEVICE);
@@ -367,4 +369,52 @@ TEST(services_devices_and_refusals_hold_nothing_else)
 	set_gid(expected_refusal.peer_gid, &expected_refusal.peer);
 	memcpy(expected_refusal.data, &data, sizeof(data));
 	assert_same(refusal, expected_refusal);
+}
+
+static void assert_next_notice(int monitor, struct cmf_notice *expected)
+{
+	struct cmf_notice notice;
+
+	spoil(notice);
+	notice.size = sizeof(notice);
+	notice.reserved = 0;
+	ck_assert_int_eq(try_ioctl(monitor, CMF_IOC_NOTICE, &notice), 0);
+	expected->size = sizeof(notice);
+	expected->time_ns = notice.time_ns;
+	assert_same(notice, *expected);
+}
+
+TEST(notices_and_connections_hold_nothing_else)
+{
+	uint64_t id = unique_job_service();
+	struct rank_data data = rank_data(RANK);
+	struct cmf_notice joined = { .type = CMF_NOTICE_JOINED, .service_id = id }, arrived = {
+		.type = CMF_NOTICE_ARRIVED,
+		.service_id = id,
+		.device = device_index(FIRST_DEVICE),
+		.local = address_in_request(id),
+		.peer = address_in_request(id),
+	};
+	struct cmf_connection_info conn, expected = {
+		.state = CMF_STATE_RESOLVED,
+		.flags = CMF_CONNECTION_OUTGOING,
+		.pid = getpid(),
+		.uid = STRANGER,
+	};
+	int monitor = cmf_monitor(id, 0), outgoing;
+
+	listen_to_rank(id, RANK);
+	list_members(id, &joined.member, 1);
+	assert_next_notice(monitor, &joined);
+
+	outgoing = resolve_with(resolve_args(id, guest_address()));
+	list_first(CMF_IOC_LIST_CONNECTIONS, id, &conn, sizeof(conn));
+	expected.number = conn.number;
+	expected.route = route_of(outgoing);
+	assert_same(conn, expected);
+
+	send_request(outgoing, &data, sizeof(data));
+	set_gid(arrived.peer_gid, &arrived.peer);
+	memcpy(arrived.data, &data, sizeof(data));
+	assert_next_notice(monitor, &arrived);
 }
