@@ -168,6 +168,15 @@ test_a_service_follows_its_namespaces_addresses() {
 	assert_status 0 rping_client a "$VM_ADDR" "$PORT"
 }
 
+test_an_interface_in_a_vrf_counts() {
+	modprobe -q vrf || skip "this kernel has no VRF"
+	add_interface red "$VM_NETDEV" 0x8001
+	ip -n red -batch - <<<$'link add vrf0 up type vrf table 10\nlink set net0 master vrf0'
+	add_address red "$RED"
+	start_on red holder hold --port "$PORT" --addr "$RED"
+	assert listens_on red "$VM_DEVICE"
+}
+
 test_the_host_leaves_alone_a_device_that_it_cannot_use() {
 	add_second_device
 	container red "$RED" 0xffff second0
