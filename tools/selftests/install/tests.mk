@@ -23,4 +23,11 @@ released-builds: $(RELEASED)/Makefile
 $(RELEASED)/Makefile:
 	$(Q)mkdir -p $(@D) && git archive $(RELEASE) | tar -x -C $(@D)
 
-.PHONY: released released-builds released-deb
+# What "make install-tools" installs, for production/test_systemd.sh
+TEST_PACKAGES += systemd
+
+staged-tools: tools
+	$(Q)rm -rf $(BUILD)/staged
+	$(Q)$(submake) -s DESTDIR=$(BUILD)/staged PREFIX=/usr/local CAN_BUILD_MAN= install-tools 2>/dev/null
+
+.PHONY: released released-builds released-deb staged-tools
