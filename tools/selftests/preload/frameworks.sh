@@ -1,9 +1,14 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 # "cmfilter run" with programs that are too slow for "make test".
+# The argument is the directory that unpack-iscsi prints.
 
 # shellcheck source=tools/selftests/support/run.sh
 . "${0%/*}/../support/run.sh"
+# shellcheck source=tools/selftests/preload/iser.sh
+. "${0%/*}/iser.sh" "$1"
+# shellcheck source=tools/selftests/preload/migration.sh
+. "${0%/*}/migration.sh"
 
 TAP_WAIT=180
 # python3-pyverbs installs rdma-core's tests here.

@@ -3,7 +3,7 @@
 # For the tests of "cmfilter run".
 
 TEST_PACKAGES += perftest libcap2-bin diffutils
-FRAMEWORK_PACKAGES := qperf libfabric-bin ucx-utils fio python3-pyverbs diffutils
+FRAMEWORK_PACKAGES := qperf libfabric-bin ucx-utils fio python3-pyverbs diffutils jq
 cm_trace_SOURCES := $(wildcard $(SELFTESTS)/preload/cm_trace/*.c)
 uc_request_LIBS := $(LIBCMFILTER)
 
@@ -15,7 +15,8 @@ $(call extra_program,selftests/event_log.so,$(EVENT_LOG_SOURCE),-shared -lrdmacm
 test-frameworks:
 	$(call need_packages,$(VM_PACKAGES) librdmacm-dev $(FRAMEWORK_PACKAGES))
 	$(Q)$(submake) -s $(BUILD)/selftests/event_log.so
-	$(Q)$(RUN_GUEST) --timeout 3600 --env 'CMF_CASE=$(or $(T),*)' -- \
-		$(SELFTESTS)/preload/frameworks.sh
+	$(Q)iscsi=$$($(SELFTESTS)/preload/unpack-iscsi) && \
+	$(RUN_GUEST) --overlay --timeout 3600 --env 'CMF_CASE=$(or $(T),*)' -- \
+		$(SELFTESTS)/preload/frameworks.sh "$$iscsi"
 
 .PHONY: test-frameworks
