@@ -55,6 +55,7 @@ configure_tgtd() {
 	assert "${tgtadm[@]}" --mode target --op bind --initiator-name "$IQN:initiator"
 }
 
+# find_disk N: set $disk to the device of tgtdN's target
 find_disk() {
 	local name
 
@@ -63,13 +64,12 @@ find_disk() {
 		disk=/dev/${disk##*/} && [[ -b $disk ]]
 }
 
-# log_in N ADDRESS: set $disk to the device of tgtdN's target
+# log_in N ADDRESS
 log_in() {
 	local node=(iscsiadm --mode node --targetname "$IQN:disk$1" --portal "$2:$PORT" --interface iser)
 
 	assert "${node[@]}" --op new
 	assert "${node[@]}" --login
-	wait_for find_disk "$1"
 }
 
 # Overwrite the disk with new data again and again, reading each pass back, until "enough"
@@ -107,14 +107,24 @@ login_is_parked() {
 	cmfilter list --port "$PORT" --json | jq -e 'any(.services[].members[]; .parked > 0)' >/dev/null
 }
 
+# Unpaused, tgtd would answer "target not found". That ends a first login for good, and
+# makes a session that is recovering try again.
+serve_parked_login() {
+	start_tgtd 1
+	assert login_is_parked
+	configure_tgtd 1
+	assert cmfilter resume --port "$PORT"
+}
+
 test_tgtd_restarts_under_io() {
 	set_up_iser
 	spawn holder cmfilter hold --port "$PORT" --addr 0.0.0.0/0 --for "${TAP_WAIT}s" --paused
 	wait_for_line holder.log ^holding
-	start_tgtd 1
-	configure_tgtd 1
-	assert cmfilter resume --port "$PORT"
-	log_in 1 "$VM_ADDR"
+	spawn login log_in 1 "$VM_ADDR"
+	wait_for login_is_parked
+	serve_parked_login
+	finish login
+	wait_for find_disk 1
 	spawn writer write_passes
 
 	for _ in 1 2; do
@@ -123,17 +133,14 @@ test_tgtd_restarts_under_io() {
 		stop tgtd1 KILL
 		wait_for login_is_parked
 		assert cmfilter pause --port "$PORT"
-		start_tgtd 1
-		# It would answer "target not found", and the initiator would give up for good.
-		assert login_is_parked
-		configure_tgtd 1
-		assert cmfilter resume --port "$PORT"
+		serve_parked_login
 	done
 
 	wait_for_another_pass
 	touch enough
 	finish writer
 	assert cmp written disk1
+	refute has_line iscsid.log 'login rejected'
 	assert_taken 3
 }
 
@@ -147,6 +154,7 @@ test_tgtd_twice_on_one_port() {
 	done
 	for n in 1 2; do
 		log_in "$n" "${addresses[n]}"
+		wait_for find_disk "$n"
 		head -c "${DISK_MIB}M" /dev/urandom >"written$n"
 		assert dd if="written$n" of="$disk" bs=64k oflag=direct status=none
 	done
