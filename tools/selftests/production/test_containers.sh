@@ -8,6 +8,7 @@
 RED=10.7.1.1
 BLUE=10.7.2.1
 SECOND=10.7.9.1
+STAND_INS=77
 
 set_mode() {
 	rdma system set netns "$1" 2>/dev/null
@@ -17,6 +18,7 @@ teardown() {
 	kill -KILL "${pid[@]}" 2>/dev/null
 	wait 2>/dev/null
 	ip -all netns delete
+	ip link delete group "$STAND_INS" 2>/dev/null
 	[[ ! -e /sys/class/infiniband/second ]] || rdma link delete second
 	[[ ! -e /sys/class/net/second0 ]] || ip link delete second0
 	[[ ! -v exclusive ]] || wait_for set_mode shared
@@ -28,10 +30,10 @@ add_interface() {
 	if [[ $VM_FABRIC == ib ]]; then
 		control "$VM_DEVICE/1/pkeys" 0xffff,0x8001,0x8002
 		ip link add link "$2" name "$1" type ipoib pkey "$3"
-		ip link set "$1" netns "$1" name net0
 	else
-		ip link add link "$2" name net0 netns "$1" type macvlan mode bridge
+		ip link add link "$2" name "$1" type macvlan mode bridge
 	fi
+	ip link set "$1" netns "$1" name net0
 }
 
 has_gid() {
@@ -39,10 +41,16 @@ has_gid() {
 }
 
 add_address() {
+	local index
+
 	if [[ $VM_FABRIC == ib ]]; then
 		on "$1" subnet up net0 "$2/24"
 	else
 		ip -n "$1" -batch - <<<$'link set lo up\nlink set net0 up\n'"address add $2/24 dev net0"
+		# rxe looks for every route in the initial namespace, by the interface's index.
+		index=$(on "$1" cat /sys/class/net/net0/ifindex)
+		ip link add "for-$1" index "$index" group "$STAND_INS" up type dummy
+		ip route add local "$2" dev "for-$1"
 		wait_for has_gid "$1" "$2"
 	fi
 }
@@ -69,6 +77,10 @@ add_second_device() {
 listens_on() {
 	[[ $(on "$1" cmfilter list --port "$PORT" --json |
 		jq -r '[.services[0].devices[] | select(.error == null).name] | join(" ")') == "$2" ]]
+}
+
+shows_error() {
+	[[ $(on "$1" cmfilter list) == *error=* ]]
 }
 
 test_each_namespace_has_the_port_and_the_job() {
@@ -217,12 +229,45 @@ test_neighbours_share_a_port_and_a_job_only_where_requests_tell_them_apart() {
 	answers red red "$RED" --job 7
 }
 
+test_a_job_that_becomes_ambiguous_goes_to_neither() {
+	[[ $VM_FABRIC == ib ]] || skip "on RoCE every request names an address"
+	container red "$RED" 0x8001
+	container blue "$BLUE" 0x8002
+	start_on red red listen --job 7
+	start_on blue blue listen --job 7
+	ip link add link "$VM_NETDEV" name late type ipoib pkey 0x8002
+	ip link set late netns red
+	is_rejected blue "$BLUE" --job 7
+	refute grep ^request red.log blue.log
+}
+
+test_a_service_gets_a_device_once_a_stock_server_lets_go() {
+	rping_server a "$VM_ADDR" "$PORT"
+	add_interface red "$VM_NETDEV" 0x8001
+	start_on red red listen --port "$PORT" --addr "$RED" --reply red
+	add_address red "$RED"
+	wait_for shows_error red
+	stop "rping$PORT" KILL
+	wait_for listens_on red "$VM_DEVICE"
+	answers red red "$RED" --port "$PORT"
+}
+
+test_a_raw_id_needs_more_than_a_containers_root_has() {
+	local hold=(cmfilter hold --sid 0x1000000000000048 -- true)
+
+	container red "$RED" 0x8001
+	fails 1 CAP_NET_ADMIN on red setpriv --bounding-set -net_admin "${hold[@]}"
+	assert on red "${hold[@]}"
+	assert setpriv --bounding-set -net_admin "${hold[@]}"
+}
+
 test_in_exclusive_mode_an_interface_is_not_enough() {
 	exclusive=yes
 	wait_for set_mode exclusive
 	add_interface red "$VM_NETDEV" 0x8001
 	ip -n red -batch - <<<$'link set net0 up\n'"address add $RED/24 dev net0"
-	refute on red rping -s -a "$RED" -p "$PORT"
+	run on red timeout 60 rping -s -a "$RED" -p "$PORT"
+	assert_contains "$stderr" "No RDMA devices"
 	fails 1 "no RDMA device serves it" on red cmfilter listen --port "$PORT"
 	listener host
 	reaches host
