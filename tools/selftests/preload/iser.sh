@@ -10,7 +10,7 @@ IQN=iqn.2001-04.com.example
 DISK_MIB=8
 
 set_up_iser() {
-	[[ $VM_FABRIC == roce ]] || skip "the virtual subnet cannot carry iSER"
+	[[ $VM_FABRIC == roce ]] || skip "the virtual subnet has no fast memory registration"
 	modprobe -a ib_iser sd_mod || skip "this kernel has no iSER initiator"
 	PORT=3260
 	PATH+=:$ISCSI_ROOT/sbin:$ISCSI_ROOT/usr/sbin
