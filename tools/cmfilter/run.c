@@ -79,6 +79,14 @@ static void add_preload(const char *preload)
 	free(list);
 }
 
+/* The program would fail before its listen, where the preload can explain. */
+static void warn_of_device_policy(void)
+{
+	if (access(UCMA_DEVICE_PATH, R_OK | W_OK) && errno == EPERM)
+		warning("this cgroup may not open %s; a unit needs DeviceAllow= for it, %s",
+			UCMA_DEVICE_PATH, "for char-infiniband_verbs and for " CMF_DEVICE_PATH);
+}
+
 int cmd_run(int argc, char **argv)
 {
 	struct options options;
@@ -96,6 +104,7 @@ int cmd_run(int argc, char **argv)
 	preload = find_preload();
 	program = find_program(options.operands[0]);
 	check_takes_preload(program, preload);
+	warn_of_device_policy();
 	add_preload(preload);
 	if (options.given & OPT_JOB)
 		return run_job(&options, program);

@@ -12,6 +12,8 @@
 
 #include <cmfilter.h>
 
+#define UCMA_DEVICE_PATH "/dev/infiniband/rdma_cm"
+
 /**
  * struct rule - what to do about one port; it only grows, and zero keeps the old behaviour
  * @port: the port, in both the TCP and the UDP space

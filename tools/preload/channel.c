@@ -13,8 +13,8 @@
 #include "descriptor.h"
 #include "id.h"
 #include "libc.h"
+#include "rule.h"
 
-#define DEVICE_PATH	"/dev/infiniband/rdma_cm"
 #define BY_NUMBER	"/dev/char/"
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -59,7 +59,7 @@ static bool is_device_number(const char *number)
 
 	snprintf(link, sizeof(link), "/sys/dev/char/%s", number);
 	return readlink(link, target, sizeof(target) - 1) > 0 &&
-	       !strcmp(basename(target), basename(DEVICE_PATH));
+	       !strcmp(basename(target), basename(UCMA_DEVICE_PATH));
 }
 
 bool channel_is_device(const char *path)
@@ -68,7 +68,7 @@ bool channel_is_device(const char *path)
 		return false;
 	if (!strncmp(path, BY_NUMBER, strlen(BY_NUMBER)))
 		return is_device_number(path + strlen(BY_NUMBER));
-	return !strcmp(path, DEVICE_PATH);
+	return !strcmp(path, UCMA_DEVICE_PATH);
 }
 
 static void forget_descriptor(int fd)

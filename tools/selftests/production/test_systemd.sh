@@ -181,7 +181,8 @@ is_told_to_allow() {
 
 test_a_closed_device_policy_is_explained() {
 	is_told_to_allow listen cmfilter listen --port "$PORT"
-	# A unit that was written for the program alone. With less, that never gets to listen.
+	is_told_to_allow bare cmfilter run --port "$PORT" -- rping -s -p "$PORT"
+	# A unit that was written for the program alone
 	is_told_to_allow run -p DeviceAllow=/dev/infiniband/rdma_cm \
 		-p DeviceAllow=char-infiniband_verbs cmfilter run --port "$PORT" -- rping -s -p "$PORT"
 }
