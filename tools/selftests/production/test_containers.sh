@@ -177,6 +177,21 @@ test_an_interface_in_a_vrf_counts() {
 	assert listens_on red "$VM_DEVICE"
 }
 
+test_a_tun_device_does_not_pass_for_ipoib() {
+	modprobe -q tun || skip "this kernel has no tun"
+	ip netns add red
+	ip -n red tuntap add fake mode tun
+	assert on red python3 -S - <<-'END'
+		import fcntl, os, struct
+		TUNSETIFF, TUNSETLINK, TUN_NO_PI, ARPHRD_INFINIBAND = 0x400454CA, 0x400454CD, 0x1001, 32
+		tun = os.open("/dev/net/tun", os.O_RDWR)
+		fcntl.ioctl(tun, TUNSETIFF, struct.pack("16sH22x", b"fake", TUN_NO_PI))
+		fcntl.ioctl(tun, TUNSETLINK, ARPHRD_INFINIBAND)
+	END
+	assert_contains "$(ip -n red link show fake)" link/infiniband
+	fails 1 "no RDMA device serves it" on red cmfilter hold --port "$PORT" -- true
+}
+
 test_the_host_leaves_alone_a_device_that_it_cannot_use() {
 	add_second_device
 	container red "$RED" 0xffff second0
