@@ -289,6 +289,8 @@ struct cmf_device *cmf_services_add_device(struct ib_device *ib)
 		cond_resched();
 	}
 	mutex_unlock(&registry_lock);
+	/* In case a listen has failed, and no change of address follows. */
+	queue_delayed_work(system_long_wq, &retrier, RETRY_INTERVAL);
 	return device;
 }
 
