@@ -143,8 +143,9 @@ static bool reaches_infiniband(struct ib_device *ib, u32 port, const struct net 
 		if (!is_on_port(netdev, ib, port))
 			continue;
 		/* A bond may turn to this adapter at any moment. */
-		upper = netif_is_bond_slave(netdev) ? netdev_master_upper_dev_get_rcu(netdev) : NULL;
-		upper = upper ?: netdev;
+		upper = netdev_master_upper_dev_get_rcu(netdev);
+		if (!upper || !netif_is_bond_slave(netdev))
+			upper = netdev;
 		named |= interface_matches(destination, upper);
 		addressed |= ipoib_reaches(upper, service_id, destination);
 	}
