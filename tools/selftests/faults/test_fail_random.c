@@ -14,7 +14,7 @@ TEST(request_without_memory_is_served_on_its_next_try)
 	uint64_t service = unique_port_service();
 	int listener = listen_to_all(service);
 
-	fail_once_under("cmf_incoming_arrive");
+	fail_once_under("cmf_incoming_read");
 	assert_serves_rank(listener, service, RANK);
 	ck_assert_uint_eq(service_info(service).refused[CMF_CAUSE_NO_MEMORY], 1);
 }
@@ -24,7 +24,7 @@ TEST(datagram_request_without_memory_is_refused)
 	uint64_t service = cmf_udp_service(unique_port());
 
 	listen_to_all(service);
-	fail_once_under("cmf_incoming_arrive");
+	fail_once_under("cmf_incoming_read");
 	stock_expect(stock_connect_rank(service, RANK), RDMA_CM_EVENT_UNREACHABLE);
 	ck_assert_uint_eq(service_info(service).refused[CMF_CAUSE_NO_MEMORY], 1);
 }
