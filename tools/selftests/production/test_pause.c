@@ -151,7 +151,7 @@ TEST(other_sharers_take_over_and_each_has_its_own_count)
 	ck_assert_uint_eq(members[0].own_taken, 0);
 	ck_assert_uint_eq(members[1].own_taken, 3);
 
-	/* Resumed, it is the one that has been idle longest. */
+	/* Resumed, it is woken for requests again. */
 	resume_member(args.service_id, 0);
 	ck_assert_int_eq(poll_now(wakes), 0);
 	ck_assert_int_eq(poll_now(other_wakes), 0);
