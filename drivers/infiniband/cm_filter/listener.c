@@ -12,6 +12,18 @@
 /* A thread that only polls, and has another take, is never told. It must not spin. */
 #define REMINDERS 16
 
+/* Where a listener's @threads has the last removal that the caller was told of. */
+static unsigned long told_index(void)
+{
+	return 2UL * current->pid;
+}
+
+/* And how often poll() has announced to the caller a removal that others were told of. */
+static unsigned long reminded_index(void)
+{
+	return told_index() + 1;
+}
+
 /* Gives @listener a reference to the name of the filter's device, if it has one. */
 static int keys_from_args(struct cmf_listener *listener, const struct cmf_listen_args *args,
 			  struct cmf_key *value, struct cmf_key *mask)
@@ -115,8 +127,7 @@ static void listener_free(struct cmf_listener *listener)
 {
 	if (listener->device)
 		cmf_device_name_put(listener->device);
-	xa_destroy(&listener->told);
-	xa_destroy(&listener->reminded);
+	xa_destroy(&listener->threads);
 	kfree(listener->member.hold);
 	kfree(listener->member.turn);
 	kfree(listener);
@@ -137,8 +148,7 @@ struct cmf_listener *cmf_listener_create(struct cmf_listen_args *args, bool hold
 	listener = kzalloc(sizeof(*listener), GFP_KERNEL_ACCOUNT);
 	if (!listener)
 		return ERR_PTR(-ENOMEM);
-	xa_init_flags(&listener->told, XA_FLAGS_ACCOUNT);
-	xa_init_flags(&listener->reminded, XA_FLAGS_ACCOUNT);
+	xa_init_flags(&listener->threads, XA_FLAGS_ACCOUNT);
 	listener->member.wait = wait;
 	listener->member.backlog = args->backlog ?: CMF_DEFAULT_BACKLOG;
 	if (holder)
@@ -252,7 +262,7 @@ static bool removal_is_new(struct cmf_listener *listener, struct cmf_removal *re
 /* Every thread that lived through a removal may have the device open, and must close it. */
 static bool removal_is_new_to_caller(struct cmf_listener *listener, struct cmf_removal *removal)
 {
-	void *told = xa_load(&listener->told, current->pid);
+	void *told = xa_load(&listener->threads, told_index());
 
 	return cmf_presence_next_removal(&listener->service->presence,
 					 told ? xa_to_value(told) : listener->last_before,
@@ -278,26 +288,26 @@ int cmf_listener_mark_told(struct cmf_listener *listener, const struct cmf_remov
 	bool witness = current->start_time <= removal->time_ns;
 	bool first;
 
-	if (witness && xa_is_err(xa_store(&listener->told, current->pid,
+	if (witness && xa_is_err(xa_store(&listener->threads, told_index(),
 					  xa_mk_value(removal->number), GFP_KERNEL)))
 		return -ENOMEM;
-	xa_erase(&listener->reminded, current->pid);
+	xa_erase(&listener->threads, reminded_index());
 
-	xa_lock(&listener->told);
+	xa_lock(&listener->threads);
 	first = removal->number > listener->last_told;
 	if (first)
 		WRITE_ONCE(listener->last_told, removal->number);
-	xa_unlock(&listener->told);
+	xa_unlock(&listener->threads);
 	return witness || first ? 0 : -EAGAIN;
 }
 
 static bool remind_caller(struct cmf_listener *listener)
 {
-	unsigned long count = xa_to_value(xa_load(&listener->reminded, current->pid));
+	unsigned long count = xa_to_value(xa_load(&listener->threads, reminded_index()));
 
 	if (count >= REMINDERS)
 		return false;
-	xa_store(&listener->reminded, current->pid, xa_mk_value(count + 1), GFP_NOWAIT);
+	xa_store(&listener->threads, reminded_index(), xa_mk_value(count + 1), GFP_NOWAIT);
 	return true;
 }
 

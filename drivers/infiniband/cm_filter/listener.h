@@ -12,14 +12,12 @@ struct cmf_listener {
 	struct cmf_device_name *device;
 	struct cmf_wish *wish;
 
-	/* The last device removal that any thread was told of; changed under @told's lock. */
+	/* The last device removal that any thread was told of; changed under @threads' lock. */
 	u32 last_told;
 	/* The last that predates the listener. */
 	u32 last_before;
-	/* By thread: the last that it was told of. */
-	struct xarray told;
-	/* By thread: how often poll() has announced a removal that others were told of. */
-	struct xarray reminded;
+	/* Two numbers for each thread, in one array so that a listener fits 128 bytes. */
+	struct xarray threads;
 };
 
 /* Why a thread asks whether a descriptor is ready. */
