@@ -3,6 +3,8 @@
  * One ib_cm listen for each device and service ID. ib_cm allows no more and knows no network
  * namespaces, so the services of all namespaces share it, and each gets only its own requests.
  */
+#include <linux/user_namespace.h>
+
 #include "cm_listen.h"
 #include "compat.h"
 #include "incoming.h"
@@ -47,6 +49,35 @@ static struct cmf_cm_listen *listen_find(const struct cmf_device *device, u64 id
 	return listen;
 }
 
+/* How many namespaces the request is for, among the rootless ones or among the others. */
+static unsigned int count_claims(struct cmf_cm_listen *listen, struct cmf_incoming *in,
+				 bool rootless, struct cmf_dispatcher **claimant)
+{
+	struct cmf_listen_share *share;
+	unsigned int claims = 0;
+
+	list_for_each_entry(share, &listen->shares, node) {
+		const struct net *net = share->dispatcher->net;
+
+		if (rootless == (net->user_ns != &init_user_ns) &&
+		    cmf_origin_is_in(&in->conn, &in->key, net)) {
+			*claimant = share->dispatcher;
+			claims++;
+		}
+	}
+	return claims;
+}
+
+static struct cmf_dispatcher *home_dispatcher(struct cmf_cm_listen *listen)
+{
+	struct cmf_listen_share *share;
+
+	list_for_each_entry(share, &listen->shares, node)
+		if (cmf_device_belongs_to(listen->device, share->dispatcher->net))
+			return share->dispatcher;
+	return NULL;
+}
+
 /*
  * A reference to the dispatcher of the request's namespace. Failing that, to that of the
  * device's own, which alone hears of strays; or NULL. @in is NULL for want of memory.
@@ -54,20 +85,16 @@ static struct cmf_cm_listen *listen_find(const struct cmf_device *device, u64 id
 static struct cmf_dispatcher *choose_dispatcher(struct cmf_cm_listen *listen,
 						struct cmf_incoming *in, enum cmf_cause *cause)
 {
-	struct cmf_dispatcher *chosen = NULL, *home = NULL;
-	struct cmf_listen_share *share;
+	struct cmf_dispatcher *chosen = NULL;
 	unsigned int claims = 0;
 
 	spin_lock(&listen->lock);
-	list_for_each_entry(share, &listen->shares, node) {
-		if (cmf_device_belongs_to(listen->device, share->dispatcher->net))
-			home = share->dispatcher;
-		if (in && cmf_origin_is_in(&in->conn, &in->key, share->dispatcher->net)) {
-			chosen = share->dispatcher;
-			claims++;
-		}
-	}
-	chosen = claims == 1 ? chosen : home;
+	/* A rootless container can forge its partition, so its claim yields to any other. */
+	if (in)
+		claims = count_claims(listen, in, false, &chosen) ?:
+			 count_claims(listen, in, true, &chosen);
+	if (claims != 1)
+		chosen = home_dispatcher(listen);
 	if (chosen)
 		cmf_dispatcher_get(chosen);
 	spin_unlock(&listen->lock);

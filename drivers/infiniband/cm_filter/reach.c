@@ -142,9 +142,9 @@ static bool reaches_infiniband(struct ib_device *ib, u32 port, const struct net 
 	for_each_netdev_rcu(net, netdev) {
 		if (!is_on_port(netdev, ib, port))
 			continue;
-		/* A bond may turn to this adapter at any moment. */
+		/* A bond or a team may turn to this adapter at any moment. */
 		upper = netdev_master_upper_dev_get_rcu(netdev);
-		if (!upper || !netif_is_bond_slave(netdev))
+		if (!upper || netif_is_l3_master(upper))
 			upper = netdev;
 		named |= interface_matches(destination, upper);
 		addressed |= ipoib_reaches(upper, service_id, destination);
@@ -218,12 +218,13 @@ bool cmf_share_partition(const struct cmf_device *device, const struct net *one,
 }
 
 /*
- * On RoCE an address also changes the device's GIDs, unless it equals a default one. That is
- * enough for the namespaces that any user can make, who must not keep us busy from there.
+ * Any user can make a namespace with virtual interfaces, and must not keep us busy from there.
+ * On RoCE their addresses also change the device's GIDs. An adapter's own may equal a default
+ * GID, and then changes none.
  */
 static int note_address(const struct net_device *netdev)
 {
-	if (cmf_is_ipoib(netdev) || dev_net(netdev)->user_ns == &init_user_ns)
+	if (cmf_is_ipoib(netdev) || netdev->dev.parent || dev_net(netdev)->user_ns == &init_user_ns)
 		queue_work(system_long_wq, change_work);
 	return NOTIFY_DONE;
 }

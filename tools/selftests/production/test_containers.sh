@@ -17,6 +17,8 @@ set_mode() {
 teardown() {
 	kill -KILL "${pid[@]}" 2>/dev/null
 	wait 2>/dev/null
+	# An IPoIB child would return to the host, and put it in that partition.
+	ip -all netns exec sh -c 'ip link delete net0; ip link delete late' &>/dev/null
 	ip -all netns delete
 	ip link delete group "$STAND_INS" 2>/dev/null
 	[[ ! -e /sys/class/infiniband/second ]] || rdma link delete second
@@ -24,9 +26,16 @@ teardown() {
 	[[ ! -v exclusive ]] || wait_for set_mode shared
 }
 
+# Its own user namespace owns it, as in a rootless container.
+add_rootless_namespace() {
+	spawn "root_of_$1" unshare --user --net sh -c 'echo ready && exec sleep infinity'
+	wait_for_line "root_of_$1.log" ^ready
+	ip netns attach "$1" "${pid[root_of_$1]}"
+}
+
 # add_interface NAMESPACE PARENT PARTITION: it is called net0, and has no address yet
 add_interface() {
-	ip netns add "$1"
+	[[ -e /run/netns/$1 ]] || ip netns add "$1"
 	if [[ $VM_FABRIC == ib ]]; then
 		control "$VM_DEVICE/1/pkeys" 0xffff,0x8001,0x8002
 		ip link add link "$2" name "$1" type ipoib pkey "$3"
@@ -177,6 +186,27 @@ test_an_interface_in_a_vrf_counts() {
 	assert listens_on red "$VM_DEVICE"
 }
 
+# address_on_master_counts KIND [OPTION...]
+address_on_master_counts() {
+	[[ $VM_FABRIC == ib ]] || skip "on RoCE the kernel's GID table names the interface"
+	add_interface red "$VM_NETDEV" 0x8001
+	ip -n red link add both type "$@"
+	ip -n red link set net0 master both
+	ip -n red address add "$RED/24" dev both
+	start_on red holder hold --port "$PORT" --addr "$RED"
+	assert listens_on red "$VM_DEVICE"
+}
+
+test_a_bonds_address_counts() {
+	modprobe -q bonding max_bonds=0 || skip "this kernel has no bonding"
+	address_on_master_counts bond mode active-backup
+}
+
+test_a_teams_address_counts() {
+	modprobe -q team || skip "this kernel has no team"
+	address_on_master_counts team
+}
+
 test_a_tun_device_does_not_pass_for_ipoib() {
 	modprobe -q tun || skip "this kernel has no tun"
 	ip netns add red
@@ -263,6 +293,18 @@ test_a_job_that_becomes_ambiguous_goes_to_neither() {
 	ip link set late netns red
 	is_rejected blue "$BLUE" --job 7
 	refute grep ^request red.log blue.log
+}
+
+test_a_rootless_container_cannot_cut_off_the_hosts_job() {
+	[[ $VM_FABRIC == ib ]] || skip "on RoCE every request names an address"
+	add_rootless_namespace red
+	container red "$RED" 0x8001
+	start_on red red listen --job 7 --reply red
+	start host listen --job 7 --reply host
+	answers red red "$RED" --job 7
+
+	ip -n red link set net0 broadcast "$(<"/sys/class/net/$VM_NETDEV/broadcast")"
+	answers host a "$VM_ADDR" --job 7
 }
 
 test_a_service_gets_a_device_once_a_stock_server_lets_go() {
