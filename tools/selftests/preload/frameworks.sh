@@ -83,16 +83,23 @@ test_libfabric_in_a_job() {
 	assert_job_was_used
 }
 
-# Its own verdict counts: after that it may abort in UCX's clean-up, also without the preload.
+# On rxe either side may fail one of UCX's assertions as it disconnects, also without the
+# preload. So the client's own verdict counts, and the server may end in that one way.
 test_ucx_in_a_job() {
 	local demo=(env UCX_SOCKADDR_TLS_PRIORITY=rdmacm cmfilter run --job 1 -- io_demo -p "$PORT")
 
+	hold_job
 	spawn server "${demo[@]}"
 	wait_for_line server.log "started listener"
 	run "${demo[@]}" -i 5 -d 64 "$VM_ADDR"
 	assert_contains "$stdout" "total:5 "
 	assert_contains "$stdout" "Client exit with status 'OK'"
 	assert_job_was_used
+
+	kill -KILL "${pid[server]}" || true
+	run wait "${pid[server]}"
+	((status == 137)) || assert has_line server.log 'Assertion .wait_ctx->cb_id == '
+	unset 'pid[server]'
 }
 
 rdma_cm_listens() {

@@ -72,6 +72,13 @@ log_in() {
 	assert "${node[@]}" --login
 }
 
+# dropped_by_tgtd N: how many logins had to be made again. tgtd ends a login when its last
+# reply is acknowledged, and hangs up if the first command overtakes that. On a busy rxe
+# this happens with rdma_cm too.
+dropped_by_tgtd() {
+	grep -c 'non-login pdu during login phase' "tgtd$1.log" || true
+}
+
 # Overwrite the disk with new data again and again, reading each pass back, until "enough"
 # exists. The last pass stays in "written".
 write_passes() {
@@ -117,6 +124,8 @@ serve_parked_login() {
 }
 
 test_tgtd_restarts_under_io() {
+	local dropped=0
+
 	set_up_iser
 	spawn holder cmfilter hold --port "$PORT" --addr 0.0.0.0/0 --for "${TAP_WAIT}s" --paused
 	wait_for_line holder.log ^holding
@@ -131,6 +140,7 @@ test_tgtd_restarts_under_io() {
 		wait_for_another_pass
 		wait_for catch_in_a_write
 		stop tgtd1 KILL
+		dropped=$((dropped + $(dropped_by_tgtd 1)))
 		wait_for login_is_parked
 		assert cmfilter pause --port "$PORT"
 		serve_parked_login
@@ -141,7 +151,7 @@ test_tgtd_restarts_under_io() {
 	finish writer
 	assert cmp written disk1
 	refute has_line iscsid.log 'login rejected'
-	assert_taken 3
+	assert_taken $((3 + dropped + $(dropped_by_tgtd 1)))
 }
 
 test_tgtd_twice_on_one_port() {
@@ -159,7 +169,7 @@ test_tgtd_twice_on_one_port() {
 		assert dd if="written$n" of="$disk" bs=64k oflag=direct status=none
 	done
 	for n in 1 2; do
-		assert has_taken "tgtd$n" 1
+		assert has_taken "tgtd$n" $((1 + $(dropped_by_tgtd "$n")))
 		assert cmp "written$n" "disk$n"
 	done
 }
