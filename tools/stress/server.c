@@ -75,6 +75,16 @@ bool server_join_at_random(struct endpoint *endpoint)
 	return !result;
 }
 
+/* A filter follows its device's name, and the passing device comes back with a higher index. */
+static bool filter_allows_device(const struct cmf_filter *filter, unsigned int device)
+{
+	if (!filter->flags)
+		return true;
+	if (filter->device == ledger->steady_device || device == ledger->steady_device)
+		return filter->device == device;
+	return filter->device <= device;
+}
+
 static void check_match(const struct endpoint *listener, const struct cmf_request *request,
 			const struct entry *entry)
 {
@@ -85,8 +95,9 @@ static void check_match(const struct endpoint *listener, const struct cmf_reques
 	require(entry->service == listener->service, entry, "taken on another service");
 	require((request->route.device != ledger->steady_device) == entry->on_passing_device,
 		entry, "it arrived on another device");
-	require(!filter->flags || filter->device == request->route.device, entry,
-		"taken by a listener for another device");
+	require(filter_allows_device(filter, request->route.device), entry,
+		"arrived on device %u, but taken by a listener for %u", request->route.device,
+		filter->device);
 
 	for (size_t i = offset; i < CMF_MATCH_SIZE; i++)
 		require((request->message.data[i - offset] & filter->mask[i]) == filter->value[i],
