@@ -58,9 +58,9 @@ static unsigned int count_claims(struct cmf_cm_listen *listen, struct cmf_incomi
 
 	list_for_each_entry(share, &listen->shares, node) {
 		const struct net *net = share->dispatcher->net;
+		bool is_rootless = net->user_ns != &init_user_ns;
 
-		if (rootless == (net->user_ns != &init_user_ns) &&
-		    cmf_origin_is_in(&in->conn, &in->key, net)) {
+		if (is_rootless == rootless && cmf_origin_is_in(&in->conn, &in->key, net)) {
 			*claimant = share->dispatcher;
 			claims++;
 		}
