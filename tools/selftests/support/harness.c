@@ -35,6 +35,12 @@ void test_set_fixture(SFun setup, SFun teardown)
 	fixture_teardown = teardown;
 }
 
+void test_tear_down(void)
+{
+	if (fixture_teardown)
+		fixture_teardown();
+}
+
 static const char *skip_reason(TestResult *result)
 {
 	size_t length = strlen(TEST_SKIP_PREFIX);
@@ -65,8 +71,7 @@ static bool report(const struct test_case *test, int round, int number, TestResu
 /* Only a case that has passed gets here. Check would go on to report its time, and exit. */
 static void tear_down_untimed(void)
 {
-	if (fixture_teardown)
-		fixture_teardown();
+	test_tear_down();
 	exit(EXIT_SUCCESS);
 }
 

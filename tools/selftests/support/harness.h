@@ -29,6 +29,7 @@ struct test_case {
 
 void test_register(struct test_case *test);
 void test_set_fixture(SFun setup, SFun teardown);
+void test_tear_down(void);
 
 /* A case that runs @count times, with _i from 0, for up to @seconds each. */
 #define TEST_FULL(name, count, seconds)						\
@@ -56,7 +57,11 @@ void test_set_fixture(SFun setup, SFun teardown);
 		test_set_fixture(setup, teardown);				\
 	}
 
-/* End the case as skipped. Takes a literal format and its arguments. */
-#define test_skip(...)	ck_abort_msg(TEST_SKIP_PREFIX __VA_ARGS__)
+/* End the case as skipped, after its teardown. Takes a literal format and its arguments. */
+#define test_skip(...)							\
+	do {								\
+		test_tear_down();					\
+		ck_abort_msg(TEST_SKIP_PREFIX __VA_ARGS__);		\
+	} while (0)
 
 #endif
