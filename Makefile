@@ -17,7 +17,7 @@ TEST_PACKAGES :=
 LINT_PACKAGES :=
 
 # What Kbuild sees
-MODULE_SOURCES := Kbuild drivers include
+MODULE_SOURCES := Kbuild drivers include $(wildcard kunit)
 
 ## all: build the module, the library and the command (the default)
 all: tools
@@ -35,7 +35,11 @@ all: $(if $(HAS_KDIR),module)
 tools: $(TOOLS)
 
 ## selftests: build the test programs without running them
-selftests: tools $(TEST_PROGRAMS)
+selftests:
+	$(call need_packages,$(TEST_PACKAGES))
+	+$(Q)$(submake) test-programs
+
+test-programs: tools $(TEST_PROGRAMS)
 
 ## module: build only the module, against KDIR=directory or K=guest-kernel
 module:
@@ -53,6 +57,6 @@ help:
 		awk -F ': ' '{ printf "  %-15s %s\n", $$1, substr($$0, length($$1) + 3) }'
 	@echo 'Variables: O=build-tree V=1 CC CFLAGS CPPFLAGS LDFLAGS CROSS_COMPILE MODULE_FLAGS OFED_DIR'
 
-.PHONY: all tools selftests module clean help
+.PHONY: all tools selftests test-programs module clean help
 
 -include $(patsubst %.o,%.d,$(call objects,$(sort $(C_SOURCES))))

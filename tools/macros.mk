@@ -33,7 +33,7 @@ announce = @mkdir -p $(@D) $(if $(Q),&& printf '  %-7s %s\n' $(1) $@)
 
 # For targets that install packages first, and only then build.
 submake = $(MAKE) $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
-need_packages = @tools/vm/need-packages $(BUILD_PACKAGES) $(1)
+need_packages = @tools/testing/vm/need-packages $(BUILD_PACKAGES) $(1)
 
 # The module is built for KDIR=, for the guest's kernel K=, or for the running kernel.
 RUNNING_KDIR := /lib/modules/$(shell uname -r)/build
@@ -42,7 +42,7 @@ NO_KDIR := $(RUNNING_KDIR) is missing: install the running kernel's headers, or 
 ifneq ($(KDIR),)
 find_kdir = echo $(KDIR)
 else ifneq ($(K),)
-find_kdir = kernel=$$(tools/vm/kernel $(K)) && echo "$$kernel/build"
+find_kdir = kernel=$$(tools/testing/vm/kernel $(K)) && echo "$$kernel/build"
 else
 find_kdir = $(if $(HAS_KDIR),echo $(RUNNING_KDIR),$(error $(NO_KDIR)))
 endif
@@ -82,6 +82,6 @@ test_program = $(extra_program)$(eval TEST_PROGRAMS += $(BUILD)/$(strip $(1)))
 shared_library = $(call cflags,$(2),-fPIC)$(call program,$(1),$(2),-shared $(3))
 
 $(BUILD)/obj/%.o: %.c FORCE
-	$(call build,CC,$(CC) $(call source_flags,$<) $(CFLAGS) -MMD -MP -c -o $@ $<)
+	$(call build,CC,$(CC) $(call source_flags,$<) $(CFLAGS) $(FORCED_CFLAGS_$<) -MMD -MP -c -o $@ $<)
 
 .PHONY: FORCE

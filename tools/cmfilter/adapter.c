@@ -1,9 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
-#include <errno.h>
-#include <stdlib.h>
-
-#include "adapter.h"
-#include "util.h"
+/* A device's verbs context, and what all of a process's queue pairs there share. */
+#include "command.h"
+#include "echo.h"
 
 int verbs_errno(void)
 {
@@ -12,33 +10,24 @@ int verbs_errno(void)
 	return error > 0 ? -error : -EIO;
 }
 
-int adapter_attach(struct adapter *adapter, struct ibv_context *context)
+int adapter_open(struct adapter *adapter, uint32_t index, struct ibv_context *context)
 {
 	int ret;
 
-	*adapter = (struct adapter){ .context = context, .pd = ibv_alloc_pd(context) };
-	if (!adapter->pd)
-		return verbs_errno();
-	adapter->channel = ibv_create_comp_channel(context);
-	if (!adapter->channel) {
-		ret = verbs_errno();
+	*adapter = (struct adapter){ .index = index, .context = context };
+	ret = context ? 0 : cmf_open_device(index, &adapter->context);
+	if (ret)
+		return ret;
+	adapter->pd = ibv_alloc_pd(adapter->context);
+	adapter->channel = adapter->pd ? ibv_create_comp_channel(adapter->context) : NULL;
+	if (adapter->channel)
+		return 0;
+
+	ret = verbs_errno();
+	if (adapter->pd)
 		ibv_dealloc_pd(adapter->pd);
-		return ret;
-	}
-	return 0;
-}
-
-int adapter_open(struct adapter *adapter, uint32_t index)
-{
-	struct ibv_context *context;
-	int ret = cmf_open_device(index, &context);
-
-	if (ret)
-		return ret;
-	ret = adapter_attach(adapter, context);
-	if (ret)
-		ibv_close_device(context);
-	adapter->index = index;
+	if (!context)
+		ibv_close_device(adapter->context);
 	return ret;
 }
 
@@ -149,4 +138,19 @@ int pool_send(const struct pool *pool, struct ibv_qp *qp, struct ibv_send_wr wor
 	/* To some devices an entry of length 0 means 2 GiB. */
 	work.num_sge = len > 0;
 	return -abs(ibv_post_send(qp, &work, &bad));
+}
+
+const char *verbs_error_text(int error)
+{
+	if (error == -ENOMEM)
+		return "out of memory, or of lockable memory; raise 'ulimit -l'";
+	if (error == -ENODEV)
+		return "libibverbs does not see the device; is ibverbs-providers installed?";
+	if (error == -EPERM)
+		return "not permitted; a unit may need DeviceAllow=char-infiniband_verbs";
+	if (error == -EPROTOTYPE)
+		return "the client wants a type of queue pair that cmfilter does not offer";
+	if (error == -EMFILE || error == -ENFILE)
+		return error_text(error);
+	return strerror(-error);
 }

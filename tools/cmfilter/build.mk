@@ -2,6 +2,6 @@
 
 BUILD_PACKAGES += libjson-c-dev librdmacm-dev
 
-$(call cflags,$(wildcard tools/cmfilter/*.c),-Itools/common)
-$(call program,bin/cmfilter,$(wildcard tools/cmfilter/*.c tools/common/*.c), \
+$(call program,bin/cmfilter,$(wildcard tools/cmfilter/*.c) \
+	$(addprefix tools/lib/,job_ports.c message.c rule.c text.c), \
 	$(LIBCMFILTER) -lrdmacm -libverbs -ljson-c -ldl)

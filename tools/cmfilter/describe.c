@@ -1,18 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+/* The module's objects in words. */
 #include <arpa/inet.h>
-#include <inttypes.h>
 #include <net/if.h>
 #include <stdarg.h>
-#include <stdio.h>
-#include <string.h>
 #include <time.h>
 
-#include "address_kind.h"
-#include "describe.h"
-#include "devices.h"
-#include "names.h"
+#include "command.h"
 #include "output.h"
-#include "util.h"
 
 #define NS_PER_SECOND	1000000000
 #define NS_PER_MS	1000000
@@ -23,7 +17,7 @@ struct filter_text {
 	size_t len;
 	/* The name of the place's interface, or else its number; empty for none */
 	char interface[IF_NAMESIZE];
-	bool said_interface;
+	bool interface_is_named;
 };
 
 static void __printf(2, 3) append(struct filter_text *to, const char *format, ...)
@@ -36,9 +30,9 @@ static void __printf(2, 3) append(struct filter_text *to, const char *format, ..
 	to->len += strlen(to->text + to->len);
 }
 
-/* Also adds the address to @said, which gathers the bits that have been described. */
+/* Also adds the address to @described, which gathers the bits that are in the text. */
 static void append_address(struct filter_text *to, const struct cmf_filter *filter,
-			   enum cmf_side side, struct cmf_filter *said)
+			   enum cmf_side side, struct cmf_filter *described)
 {
 	size_t version = offsetof(struct cmf_ip_header, ip_version);
 	char text[CMF_ADDRESS_SIZE];
@@ -48,49 +42,42 @@ static void append_address(struct filter_text *to, const struct cmf_filter *filt
 	if (cmf_filter_get_address(filter, side, &address, &bits))
 		return;
 	/* An empty prefix says only the family, which once is enough. */
-	if (!bits && (side == CMF_SIDE_PEER || said->mask[version]))
+	if (!bits && (side == CMF_SIDE_PEER || described->mask[version]))
 		return;
 	append(to, " --%s %s", side == CMF_SIDE_LOCAL ? "addr" : "from",
 	       cmf_format_address(&address, text));
 	if (*to->interface && is_link_local(&address)) {
 		append(to, "%%%s", to->interface);
-		to->said_interface = true;
+		to->interface_is_named = true;
 	}
-	if (bits != (address.family == AF_INET ? 32 : 128) || is_wildcard(&address))
+	if (bits != 8 * address_len(address.family) || is_wildcard(&address))
 		append(to, "/%u", bits);
-	cmf_filter_add_address(said, side, &address, bits);
-}
-
-static void append_header(struct filter_text *to, const struct cmf_filter *filter)
-{
-	struct cmf_filter said = {};
-
-	append_address(to, filter, CMF_SIDE_PEER, &said);
-	append_address(to, filter, CMF_SIDE_LOCAL, &said);
-
-	/* A program can match any bit of the header, which no option can. */
-	for (size_t i = 0; i < CMF_IP_HEADER_SIZE; i++)
-		if (filter->mask[i] != said.mask[i])
-			append(to, " header[%zu]=0x%02x/0x%02x", i, filter->value[i],
-			       filter->mask[i]);
+	cmf_filter_add_address(described, side, &address, bits);
 }
 
 const char *describe_filter(const struct cmf_filter *filter, const struct cmf_place *place,
 			    uint64_t service_id)
 {
 	static struct filter_text words;
+	size_t header = cmf_data_offset(service_id), offset = 0;
+	struct cmf_filter described = {};
 	char field[CMF_FIELD_SIZE];
-	size_t offset = 0;
 
 	words = (struct filter_text){};
 	if (place->interface && !if_indextoname(place->interface, words.interface))
 		snprintf(words.interface, sizeof(words.interface), "%u", place->interface);
 	while (cmf_format_field(filter, service_id, &offset, field) > 0)
 		append(&words, " --match %s", field);
-	if (cmf_data_offset(service_id))
-		append_header(&words, filter);
-	/* A program can name an interface without an address, which no option can. */
-	if (place->interface && !words.said_interface)
+	if (header) {
+		append_address(&words, filter, CMF_SIDE_PEER, &described);
+		append_address(&words, filter, CMF_SIDE_LOCAL, &described);
+	}
+	/* A program can match any bit of the header, or only an interface, which no option can. */
+	for (size_t i = 0; i < header; i++)
+		if (filter->mask[i] != described.mask[i])
+			append(&words, " header[%zu]=0x%02x/0x%02x", i, filter->value[i],
+			       filter->mask[i]);
+	if (place->interface && !words.interface_is_named)
 		append(&words, " interface=%s", words.interface);
 	if (filter->flags & CMF_FILTER_DEVICE)
 		append(&words, " --dev %s",
@@ -121,19 +108,71 @@ void put_service(uint64_t service_id)
 	put_string("sid", id);
 }
 
+void put_service_cell(uint64_t service_id)
+{
+	if (is_json())
+		put_service(service_id);
+	else
+		put_string("service", describe_service(service_id));
+}
+
+void put_rules(const struct cmf_service_info *service)
+{
+	put_number("allowed", service->allowed);
+	put_number("denied", service->denied);
+	put_number("per_client", service->per_client);
+	put_number("rate", service->rate);
+	put_number("rate_ms", service->rate_ms);
+}
+
 const char *describe_end(const struct cmf_address *address, const uint8_t *gid)
 {
 	static char text[CMF_ADDRESS_SIZE];
 
-	cmf_format_address(address, text);
-	if (!address->family && gid && unpadded_len(gid, 16))
-		inet_ntop(AF_INET6, gid, stpcpy(text, "gid:"), INET6_ADDRSTRLEN);
+	if (address->family == CMF_FAMILY_GID)
+		gid = address->bytes;
+	else if (address->family || !gid || !unpadded_len(gid, 16))
+		return cmf_format_address(address, text);
+	inet_ntop(AF_INET6, gid, stpcpy(text, "gid:"), INET6_ADDRSTRLEN);
 	return text;
 }
 
-void put_end(const char *key, const struct cmf_address *address, const uint8_t *gid)
+const char *describe_prefix(const struct cmf_prefix *prefix)
 {
-	put_string(key, describe_end(address, gid));
+	static char text[CMF_ADDRESS_SIZE + sizeof("/128")];
+	struct cmf_address address = { .family = prefix->family };
+
+	memcpy(address.bytes, prefix->bytes, sizeof(address.bytes));
+	snprintf(text, sizeof(text), "%s/%u", describe_end(&address, NULL), prefix->bits);
+	return text;
+}
+
+const char *describe_balance(const struct cmf_member_info *sharer)
+{
+	return sharer->flags & CMF_MEMBER_CLIENTS ? "clients" : "connections";
+}
+
+const char *table_role(const struct cmf_member_info *member)
+{
+	if (is_json())
+		return NULL;
+	if (member->flags & CMF_MEMBER_PAUSED)
+		return member->flags & CMF_MEMBER_HOLDER ? "pausing" : "paused";
+	return member->flags & CMF_MEMBER_DRAINING ? "draining" : NULL;
+}
+
+/* A request that went by, whose @data starts with any header */
+void put_request(uint64_t service_id, const struct cmf_address *peer, const uint8_t *peer_gid,
+		 const struct cmf_address *local, uint32_t device, const uint8_t *data)
+{
+	size_t header = cmf_data_offset(service_id);
+
+	put_string("peer", describe_end(peer, peer_gid));
+	put_string("local", describe_end(local, NULL));
+	put_string("device", device_name(device));
+	put_hex("data", data + header, unpadded_len(data + header, CMF_MATCH_SIZE - header));
+	if (is_json())
+		put_string("peer_gid", describe_end(&(struct cmf_address){}, peer_gid));
 }
 
 void put_time(uint64_t time_ns)
@@ -175,22 +214,19 @@ void put_rejection(unsigned int reason, const void *data, size_t len)
 	put_bytes("reply", data, unpadded_len(data, len));
 }
 
-static const char *role(unsigned int flags)
+void put_member(const struct cmf_member_info *member, uint64_t service_id)
 {
-	if (flags & CMF_MEMBER_HOLDER)
-		return "holder";
-	return flags & CMF_MEMBER_SHARE ? "sharer" : "listener";
+	put_process(member, NULL);
+	put_filter(&member->filter, &member->place, service_id);
 }
 
-void put_member(const struct cmf_member_info *member)
+/* @role is NULL for that of its flags. */
+void put_process(const struct cmf_member_info *member, const char *role)
 {
-	put_member_as(member, NULL);
-}
+	const char *listener = member->flags & CMF_MEMBER_SHARE ? "sharer" : "listener";
 
-void put_member_as(const struct cmf_member_info *member, const char *other_role)
-{
 	put_number("member", member->member);
-	put_string("role", other_role ?: role(member->flags));
+	put_string("role", role ?: member->flags & CMF_MEMBER_HOLDER ? "holder" : listener);
 	put_number("pid", member->pid);
 	put_string("command", process_name(member->pid));
 	put_string("user", user_name(member->uid));

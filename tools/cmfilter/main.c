@@ -1,10 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-
-#include "commands.h"
-#include "message.h"
+/* cmfilter: choose the subcommand. */
+#include "command.h"
 #include "output.h"
 
 struct command {
@@ -20,10 +16,14 @@ static const struct command commands[] = {
 	{ "run", cmd_run, "put an unmodified RDMA program behind a filter" },
 	{ "pause", cmd_pause, "keep requests from servers that are running" },
 	{ "resume", cmd_resume, "let those requests through again" },
+	{ "drain", cmd_drain, "send a server no new client, and wait until it has none" },
+	{ "guard", cmd_guard, "allow, deny and limit the clients of a service" },
 	{ "list", cmd_list, "show services, filters and refused requests (the default)" },
 	{ "connections", cmd_connections, "show connections, their queue pairs and processes" },
+	{ "clients", cmd_clients, "show which sharer each client is bound to" },
+	{ "requests", cmd_requests, "show the requests that wait" },
 	{ "monitor", cmd_monitor, "follow requests and listeners as they come and go" },
-	{ "metrics", cmd_metrics, "print totals for Prometheus" },
+	{ "metrics", cmd_metrics, "print metrics for Prometheus" },
 	{ "explain", cmd_explain, "tell which listener would get a request, or why none" },
 };
 
@@ -66,6 +66,8 @@ int main(int argc, char **argv)
 		flush_output();
 		return EXIT_SUCCESS;
 	}
+	if (!strcmp(first, START_RANK))
+		return start_rank(argv + 2);
 	if (is_help(first)) {
 		if (argc == 2)
 			return print_help();

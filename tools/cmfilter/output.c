@@ -1,13 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
-#include <errno.h>
-#include <inttypes.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
+/* One description of the output gives text or JSON. */
+#include <stdio_ext.h>
 
 #include <json-c/json.h>
 
-#include "message.h"
+#include "command.h"
 #include "output.h"
 
 #define MAX_DEPTH	8
@@ -28,8 +25,7 @@ static struct level levels[MAX_DEPTH];
 static int depth;
 static bool use_json;
 static bool line_is_open;
-
-static const char hex_digits[] = "0123456789abcdef";
+static bool may_drop_lines;
 
 void choose_json(bool json)
 {
@@ -41,10 +37,24 @@ bool is_json(void)
 	return use_json;
 }
 
+void outlive_output(void)
+{
+	may_drop_lines = true;
+}
+
 void flush_output(void)
 {
-	if (fflush(stdout) || ferror(stdout))
+	static bool has_warned;
+
+	if (!fflush(stdout) && !ferror(stdout))
+		return;
+	if (!may_drop_lines)
 		fail("cannot write the output: %s", strerror(errno));
+	__fpurge(stdout);
+	clearerr(stdout);
+	if (!has_warned)
+		warning("nothing reads the output, so it will lack lines; going on");
+	has_warned = true;
 }
 
 static struct level *top(void)
@@ -168,38 +178,20 @@ void end_object(void)
 	flush_output();
 }
 
-void begin_table(const char *key, const struct column *columns)
+void begin_list(const char *key, const struct column *columns)
 {
 	push(key, true)->columns = columns;
 }
 
-void begin_list(const char *key)
-{
-	begin_table(key, NULL);
-}
-
-void end_list(void)
-{
-	end_object();
-}
-
 /* @text is printable, and any quotation mark in it is escaped. */
-static void print_value(const char *key, const char *text, bool quoted)
-{
-	struct level *object = top();
-
-	if (object->columns)
-		print_cell(object->columns++, *text ? text : "-");
-	else
-		printf(quoted || !*text ? " %s=\"%s\"" : " %s=%s", key, text);
-}
-
 static void put_printable(const char *key, const char *text, bool quoted)
 {
 	if (use_json)
 		add_json(key, json_object_new_string(text));
+	else if (top()->columns)
+		print_cell(top()->columns++, *text ? text : "-");
 	else
-		print_value(key, text, quoted);
+		printf(quoted || !*text ? " %s=\"%s\"" : " %s=%s", key, text);
 }
 
 void put_number(const char *key, uint64_t number)
@@ -211,7 +203,7 @@ void put_number(const char *key, uint64_t number)
 	if (use_json)
 		add_json(key, json_object_new_double_s((double)number, text));
 	else
-		print_value(key, text, false);
+		put_printable(key, text, false);
 }
 
 void put_flag(const char *key, bool value)
@@ -219,14 +211,7 @@ void put_flag(const char *key, bool value)
 	if (use_json)
 		add_json(key, json_object_new_boolean(value));
 	else
-		print_value(key, value ? "yes" : "no", false);
-}
-
-static char *append_hex(char *end, uint8_t byte)
-{
-	*end++ = hex_digits[byte >> 4];
-	*end++ = hex_digits[byte & 0xf];
-	return end;
+		put_printable(key, value ? "yes" : "no", false);
 }
 
 static void put_escaped(const char *key, const uint8_t *bytes, size_t len, bool quoted)
@@ -235,7 +220,7 @@ static void put_escaped(const char *key, const uint8_t *bytes, size_t len, bool 
 
 	for (size_t i = 0; i < len; i++) {
 		if (bytes[i] < ' ' || bytes[i] > '~' || bytes[i] == '\\' || bytes[i] == '"')
-			end = append_hex(stpcpy(end, "\\x"), bytes[i]);
+			end += sprintf(end, "\\x%02x", bytes[i]);
 		else
 			*end++ = (char)bytes[i];
 	}
@@ -255,10 +240,10 @@ void put_bytes(const char *key, const void *bytes, size_t len)
 
 void put_hex(const char *key, const void *bytes, size_t len)
 {
-	char *text = must_allocate(2 * len + 1), *end = text;
+	char *text = must_allocate(2 * len + 1);
 
 	for (size_t i = 0; i < len; i++)
-		end = append_hex(end, ((const uint8_t *)bytes)[i]);
+		sprintf(text + 2 * i, "%02x", ((const uint8_t *)bytes)[i]);
 	put_printable(key, text, false);
 	free(text);
 }

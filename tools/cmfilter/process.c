@@ -1,60 +1,83 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
-#include <errno.h>
-#include <stdlib.h>
-#include <string.h>
-#include <sys/resource.h>
-#include <sys/signalfd.h>
-#include <sys/socket.h>
+/* How the process ends, and what it tells a service manager. */
 #include <sys/un.h>
-#include <unistd.h>
 
-#include "error_text.h"
-#include "message.h"
-#include "process.h"
+#include "command.h"
 
-void raise_descriptor_limit(void)
+#define EXIT_USAGE	2
+#define EXIT_CANNOT_RUN	126
+#define EXIT_NOT_FOUND	127
+
+void fail(const char *format, ...)
 {
-	struct rlimit limit;
+	va_list args;
 
-	/* If this fails, running out of descriptors is reported when it happens. */
-	if (getrlimit(RLIMIT_NOFILE, &limit))
-		return;
-	limit.rlim_cur = limit.rlim_max;
-	setrlimit(RLIMIT_NOFILE, &limit);
+	va_start(args, format);
+	vwarning(format, args);
+	va_end(args);
+	exit(EXIT_FAILURE);
 }
 
-static int send_datagram(const char *path, const char *message)
+void fail_usage(const char *format, ...)
 {
-	struct sockaddr_un address = { .sun_family = AF_UNIX };
-	size_t len = strnlen(path, sizeof(address.sun_path));
-	int fd, ret = 0;
+	va_list args;
 
-	if ((path[0] != '/' && path[0] != '@') || len == sizeof(address.sun_path))
-		return -EINVAL;
-	memcpy(address.sun_path, path, len);
-	if (path[0] == '@')
-		address.sun_path[0] = '\0';
-
-	fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
-	if (fd < 0)
-		return -errno;
-	if (sendto(fd, message, strlen(message), 0, (struct sockaddr *)&address,
-		   offsetof(struct sockaddr_un, sun_path) + len) < 0)
-		ret = -errno;
-	close(fd);
-	return ret;
+	va_start(args, format);
+	vwarning(format, args);
+	va_end(args);
+	exit(EXIT_USAGE);
 }
 
+void fail_to_run(const char *command, int error)
+{
+	warning("cannot run '%s': %s", command, strerror(-error));
+	exit(error == -ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN);
+}
+
+void *must_allocate(size_t size)
+{
+	void *memory = calloc(1, size);
+
+	if (!memory)
+		fail("out of memory");
+	return memory;
+}
+
+void *must_resize(void *array, size_t count, size_t size)
+{
+	array = reallocarray(array, count, size);
+	if (!array)
+		fail("out of memory");
+	return array;
+}
+
+void *must_extend(void *array, size_t count, size_t size)
+{
+	return count & (count - 1) ? array : must_resize(array, count ? 2 * count : 1, size);
+}
+
+/* Tells a service manager, if there is one, by the sd_notify protocol. */
 void notify_ready(void)
 {
-	const char *path = getenv("NOTIFY_SOCKET");
-	int ret;
+	struct sockaddr_un address = { .sun_family = AF_UNIX };
+	const char *path = getenv("NOTIFY_SOCKET") ?: "", ready[] = "READY=1\n";
+	size_t len = strlen(path);
+	int fd = -1;
 
-	if (!path || !*path)
+	if (!len)
 		return;
-	ret = send_datagram(path, "READY=1\n");
-	if (ret)
-		warning("cannot report readiness to NOTIFY_SOCKET '%s': %s", path, strerror(-ret));
+	errno = EINVAL;
+	if ((path[0] == '/' || path[0] == '@') && len < sizeof(address.sun_path)) {
+		memcpy(address.sun_path, path, len);
+		if (path[0] == '@')
+			address.sun_path[0] = '\0';
+		fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+	}
+	if (fd < 0 || sendto(fd, ready, strlen(ready), 0, (struct sockaddr *)&address,
+			     offsetof(struct sockaddr_un, sun_path) + len) < 0)
+		warning("cannot report readiness to NOTIFY_SOCKET '%s': %s", path, strerror(errno));
+	if (fd >= 0)
+		close(fd);
 	/* A command that we start is not the unit's main process. */
 	unsetenv("NOTIFY_SOCKET");
 }
@@ -65,6 +88,7 @@ static void exit_now(int number __attribute__((unused)))
 	_exit(EXIT_SUCCESS);
 }
 
+/* From now on SIGINT and SIGTERM end the process with status 0, whatever it waits for. */
 void exit_on_stop_signals(void)
 {
 	sigset_t set;
@@ -75,19 +99,4 @@ void exit_on_stop_signals(void)
 	sigaddset(&set, SIGINT);
 	sigaddset(&set, SIGTERM);
 	sigprocmask(SIG_UNBLOCK, &set, NULL);
-}
-
-int catch_signals(const int *signals, sigset_t *old_mask)
-{
-	sigset_t set;
-	int fd;
-
-	sigemptyset(&set);
-	for (; *signals; signals++)
-		sigaddset(&set, *signals);
-	sigprocmask(SIG_BLOCK, &set, old_mask);
-	fd = signalfd(-1, &set, SFD_CLOEXEC);
-	if (fd < 0)
-		fail("cannot catch signals: %s", verbs_error_text(-errno));
-	return fd;
 }

@@ -134,7 +134,7 @@ static int parse_ipv6(struct cmf_address *address, struct span text)
 static int parse_ip(struct cmf_address *address, struct span text)
 {
 	*address = (struct cmf_address){};
-	text = span_trim(text);
+	text = cmf_span_trim(text);
 	if (span_len(text) >= 2 && text.start[0] == '[' && text.end[-1] == ']')
 		text = (struct span){ text.start + 1, text.end - 1 };
 	if (memchr(text.start, ':', span_len(text)))
@@ -206,14 +206,17 @@ static int select_addresses(struct cmf_address *addresses, unsigned int count,
 	return (int)found;
 }
 
-static int lookup_name(struct cmf_address *addresses, unsigned int count, struct span text)
+static int lookup_name(struct cmf_address *addresses, unsigned int count, const char *host)
 {
 	struct addrinfo hints = { .ai_socktype = SOCK_STREAM }, *results;
 	char name[NI_MAXHOST];
 	int ret;
 
-	if (!copy_span(name, sizeof(name), span_trim(text)))
+	if (!copy_span(name, sizeof(name), cmf_span_trim(span_of(host))))
 		return -ENOENT;
+	/* A mistyped address is no name; the resolver would read 10.1 as 10.0.0.1. */
+	if (strpbrk(name, ":/[") || !name[strspn(name, "0123456789. ")])
+		return -EINVAL;
 	ret = getaddrinfo(name, NULL, &hints, &results);
 	if (ret == EAI_AGAIN)
 		return -EAGAIN;
@@ -242,10 +245,7 @@ int cmf_lookup_addresses(struct cmf_address *addresses, unsigned int count, cons
 {
 	int ret = count ? cmf_parse_address(addresses, NULL, host) : -ERANGE;
 
-	/* A mistyped address is no name; the resolver would read 10.1 as 10.0.0.1. */
-	if (ret != -EINVAL || strpbrk(host, ":/[") || !host[strspn(host, "0123456789. \t\r\n")])
-		return ret ?: 1;
-	return lookup_name(addresses, count, span_of(host));
+	return ret == -EINVAL ? lookup_name(addresses, count, host) : ret ?: 1;
 }
 
 /**

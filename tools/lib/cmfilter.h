@@ -3,8 +3,9 @@
  * libcmfilter: a thin layer over /dev/infiniband/cm_filter.
  *
  * Functions return a negative errno on failure; <rdma/ib_cm_filter.h> gives
- * each one's meaning. They fill in the size fields themselves. Descriptors are
- * close-on-exec, and close() ends their object. There is no global state.
+ * each one's meaning, and -ENOPROTOOPT says that the loaded module is older than the
+ * library. They fill in the size fields themselves. Descriptors are close-on-exec, and
+ * close() ends their object. There is no global state.
  */
 #ifndef CMFILTER_H
 #define CMFILTER_H
@@ -33,6 +34,7 @@ int cmf_open(int open_flags);
 int cmf_open_as(unsigned long request, void *args, int open_flags);
 int cmf_ioctl(int fd, unsigned long request, void *args);
 int cmf_pause(int fd, uint64_t service_id, uint32_t member, uint64_t queue, unsigned int flags);
+int cmf_select(int fd, uint32_t owner);
 
 /* Connections, one ioctl each */
 int cmf_connect(int conn, const struct cmf_message *request);
@@ -127,24 +129,63 @@ const char *cmf_reason_name(unsigned int reason);
 const char *cmf_cause_name(unsigned int cause);
 const char *cmf_state_name(unsigned int state);
 
-/*
- * The structures of these calls grow, so their sizes must be those that the program
- * was compiled with. The library's symbols of the same names keep the first sizes.
- */
-#ifndef CMF_FIRST_SIZES
+/* The structures of these calls grow, so they pass the sizes that the program is compiled with. */
 
+/**
+ * cmf_listen() - listen for the requests that match a filter
+ * @args: the service, the filter, its place and options; zero what is not needed
+ * @open_flags: 0, or O_NONBLOCK so that cmf_take() never waits
+ *
+ * Requests can arrive as soon as this returns. After -EEXIST or -ENOTUNIQ, the
+ * member and pid fields of @args name the listener or holder in the way.
+ *
+ * Return: the listener's descriptor, or a negative errno.
+ */
 static inline int cmf_listen(struct cmf_listen_args *args, int open_flags)
 {
 	args->size = sizeof(*args);
 	return cmf_open_as(CMF_IOC_LISTEN, args, open_flags);
 }
 
+/**
+ * cmf_hold() - keep a filter's requests until a listener comes for them
+ * @args: the service, the filter, its place and options; zero what is not needed
+ *
+ * With CMF_LISTEN_WATCH, the descriptor polls as readable while requests are parked.
+ *
+ * Return: the holder's descriptor, or a negative errno.
+ */
 static inline int cmf_hold(struct cmf_listen_args *args)
 {
 	args->size = sizeof(*args);
 	return cmf_open_as(CMF_IOC_HOLD, args, 0);
 }
 
+/**
+ * cmf_guard() - replace or lift the rules by which a service admits clients
+ * @args: the service, the prefixes and the limits; zero what is not needed
+ *
+ * The rules are in force when this returns. The descriptor keeps the service open, and
+ * the rules stay when it is closed.
+ *
+ * Return: the guard's descriptor, or a negative errno.
+ */
+static inline int cmf_guard(struct cmf_guard_args *args)
+{
+	args->size = sizeof(*args);
+	return cmf_open_as(CMF_IOC_GUARD, args, 0);
+}
+
+/**
+ * cmf_resolve() - start an outgoing connection
+ * @args: the service, the host and options; zero what is not needed
+ * @open_flags: 0, or O_NONBLOCK so that cmf_event() never waits
+ *
+ * On CMF_EVENT_RESOLVED, make a queue pair on the device that cmf_query() names
+ * and call cmf_connect_qp(). On CMF_EVENT_REPLY, call cmf_confirm_qp().
+ *
+ * Return: the connection's descriptor, or a negative errno.
+ */
 static inline int cmf_resolve(const struct cmf_resolve_args *args, int open_flags)
 {
 	struct cmf_resolve_args sized = *args;
@@ -153,6 +194,18 @@ static inline int cmf_resolve(const struct cmf_resolve_args *args, int open_flag
 	return cmf_open_as(CMF_IOC_RESOLVE, &sized, open_flags);
 }
 
+/**
+ * cmf_take() - take a listener's oldest request
+ * @listener: from cmf_listen()
+ * @request: out: where the request came from, and what it says
+ * @conn_flags: from enum cmf_conn_flags, such as CMF_CONN_ADDRESS_EVENTS
+ *
+ * Answer with cmf_accept_qp(), cmf_accept() or cmf_reject(). A request that is
+ * closed unanswered is dispatched again, once.
+ *
+ * Return: the connection's descriptor, or a negative errno. -ENODEV tells that
+ * the device in the route of @request has gone; the listener goes on working.
+ */
 static inline int cmf_take(int listener, struct cmf_request *request, unsigned int conn_flags)
 {
 	memset(request, 0, sizeof(*request));
@@ -161,6 +214,15 @@ static inline int cmf_take(int listener, struct cmf_request *request, unsigned i
 	return cmf_ioctl(listener, CMF_IOC_TAKE, request);
 }
 
+/**
+ * cmf_event() - get a connection's next event
+ * @conn: the connection
+ * @event: out: the event
+ *
+ * Waits unless the descriptor has O_NONBLOCK. Events need no acknowledging.
+ *
+ * Return: 0 or a negative errno: -EPIPE once all events have been read.
+ */
 static inline int cmf_event(int conn, struct cmf_event *event)
 {
 	memset(event, 0, sizeof(*event));
@@ -168,12 +230,33 @@ static inline int cmf_event(int conn, struct cmf_event *event)
 	return cmf_ioctl(conn, CMF_IOC_EVENT, event);
 }
 
+/**
+ * cmf_list_services() - get the next services of this network namespace
+ * @fd: any descriptor of the module, such as one from cmf_open()
+ * @cursor: all zeroes at first; out: where to go on
+ * @records: out: the services
+ * @count: how many fit there
+ *
+ * What exists throughout a listing appears exactly once.
+ *
+ * Return: how many were written, 0 at the end, or a negative errno.
+ */
 static inline int cmf_list_services(int fd, struct cmf_cursor *cursor,
 				    struct cmf_service_info *records, unsigned int count)
 {
 	return cmf_list(fd, CMF_IOC_LIST_SERVICES, 0, cursor, records, sizeof(*records), count);
 }
 
+/**
+ * cmf_list_devices() - get the next devices of a service
+ * @fd: any descriptor of the module
+ * @service_id: the service
+ * @cursor: all zeroes at first; out: where to go on
+ * @records: out: the devices, and whether the service listens on each
+ * @count: how many fit there
+ *
+ * Return: how many were written, 0 at the end, or a negative errno.
+ */
 static inline int cmf_list_devices(int fd, uint64_t service_id, struct cmf_cursor *cursor,
 				   struct cmf_device_info *records, unsigned int count)
 {
@@ -181,6 +264,17 @@ static inline int cmf_list_devices(int fd, uint64_t service_id, struct cmf_curso
 			count);
 }
 
+/**
+ * cmf_list_members() - get the next listeners and holders of a service
+ * @fd: any descriptor of the module
+ * @service_id: the service
+ * @cursor: all zeroes at first, or a member's number to start at; out: where to go on
+ * @records: out: the members, with their filters and queues
+ * @count: how many fit there
+ *
+ * Return: how many were written, 0 at the end, or a negative errno: -EACCES if the
+ * caller may not join the service.
+ */
 static inline int cmf_list_members(int fd, uint64_t service_id, struct cmf_cursor *cursor,
 				   struct cmf_member_info *records, unsigned int count)
 {
@@ -188,6 +282,17 @@ static inline int cmf_list_members(int fd, uint64_t service_id, struct cmf_curso
 			count);
 }
 
+/**
+ * cmf_list_refusals() - get the next of a service's last refused requests
+ * @fd: any descriptor of the module
+ * @service_id: the service
+ * @cursor: all zeroes at first; out: where to go on
+ * @records: out: the refusals, oldest first; the module keeps CMF_MAX_REFUSALS
+ * @count: how many fit there
+ *
+ * Return: how many were written, 0 at the end, or a negative errno: -EACCES if the
+ * caller may not join the service.
+ */
 static inline int cmf_list_refusals(int fd, uint64_t service_id, struct cmf_cursor *cursor,
 				    struct cmf_refusal *records, unsigned int count)
 {
@@ -195,13 +300,93 @@ static inline int cmf_list_refusals(int fd, uint64_t service_id, struct cmf_curs
 			count);
 }
 
+/**
+ * cmf_list_owners() - get the next of the services that share a port
+ * @fd: any descriptor of the module
+ * @service_id: the service
+ * @cursor: all zeroes at first; out: where to go on
+ * @records: out: one for each owner, oldest first; see cmf_select()
+ * @count: how many fit there
+ *
+ * Return: how many were written, 0 at the end, or a negative errno.
+ */
+static inline int cmf_list_owners(int fd, uint64_t service_id, struct cmf_cursor *cursor,
+				  struct cmf_service_info *records, unsigned int count)
+{
+	return cmf_list(fd, CMF_IOC_LIST_OWNERS, service_id, cursor, records, sizeof(*records),
+			count);
+}
+
+/**
+ * cmf_list_clients() - get the next clients that are bound to the sharers of a service
+ * @fd: any descriptor of the module
+ * @service_id: the service
+ * @cursor: all zeroes at first; out: where to go on
+ * @records: out: the clients, in no order
+ * @count: how many fit there
+ *
+ * Return: how many were written, 0 at the end, or a negative errno: -EACCES if the
+ * caller may not join the service.
+ */
+static inline int cmf_list_clients(int fd, uint64_t service_id, struct cmf_cursor *cursor,
+				   struct cmf_client_info *records, unsigned int count)
+{
+	return cmf_list(fd, CMF_IOC_LIST_CLIENTS, service_id, cursor, records, sizeof(*records),
+			count);
+}
+
+/**
+ * cmf_list_waiting() - get the next requests in the queues of a service
+ * @fd: any descriptor of the module
+ * @service_id: the service
+ * @cursor: all zeroes at first; out: where to go on
+ * @records: out: the requests, oldest first
+ * @count: how many fit there
+ *
+ * Return: how many were written, 0 at the end, or a negative errno: -EACCES if the
+ * caller may not join the service.
+ */
+static inline int cmf_list_waiting(int fd, uint64_t service_id, struct cmf_cursor *cursor,
+				   struct cmf_waiting_info *records, unsigned int count)
+{
+	return cmf_list(fd, CMF_IOC_LIST_WAITING, service_id, cursor, records, sizeof(*records),
+			count);
+}
+
+/**
+ * cmf_list_prefixes() - get the next prefixes that a guard has set
+ * @fd: any descriptor of the module
+ * @service_id: the service
+ * @cursor: all zeroes at first; out: where to go on
+ * @records: out: the prefixes, sorted and without repeats
+ * @count: how many fit there
+ *
+ * Return: how many were written, 0 at the end, or a negative errno: -EACCES if the
+ * caller may not join the service.
+ */
+static inline int cmf_list_prefixes(int fd, uint64_t service_id, struct cmf_cursor *cursor,
+				    struct cmf_prefix *records, unsigned int count)
+{
+	return cmf_list(fd, CMF_IOC_LIST_PREFIXES, service_id, cursor, records, sizeof(*records),
+			count);
+}
+
+/**
+ * cmf_explain() - ask which queue would get a request
+ * @fd: any descriptor of the module
+ * @args: the service, the device and the request's bytes; out: a member of the queue
+ *
+ * The place of that member says at first which interface and port the request arrives
+ * on. Set or zero it before each call.
+ *
+ * Return: 0 or a negative errno: -ENOENT if no filter matches or there is no such
+ * service.
+ */
 static inline int cmf_explain(int fd, struct cmf_explain_args *args)
 {
 	args->size = sizeof(*args);
 	return cmf_ioctl(fd, CMF_IOC_EXPLAIN, args);
 }
-
-#endif /* CMF_FIRST_SIZES */
 
 #ifdef __cplusplus
 }

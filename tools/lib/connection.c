@@ -108,22 +108,6 @@ int cmf_disconnect(int conn, const void *data, size_t len)
 }
 
 /**
- * cmf_event() - get a connection's next event
- * @conn: the connection
- * @event: out: the event
- *
- * Waits unless the descriptor has O_NONBLOCK. Events need no acknowledging.
- *
- * Return: 0 or a negative errno: -EPIPE once all events have been read.
- */
-int cmf_event(int conn, struct cmf_event *event)
-{
-	memset(event, 0, CMF_EVENT_SIZE_V1);
-	event->size = CMF_EVENT_SIZE_V1;
-	return cmf_ioctl(conn, CMF_IOC_EVENT, event);
-}
-
-/**
  * cmf_query() - get a connection's device, addresses and path
  * @conn: a connection that was taken, or has reported CMF_EVENT_RESOLVED
  * @route: out: the two ends; may be NULL

@@ -1,10 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 /* Service IDs, and the calls that make descriptors. */
 #include <fcntl.h>
+#include <linux/netlink.h>
+#include <rdma/rdma_netlink.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
 #include "internal.h"
+
+#define CLIENT_NAME "cm_filter"
 
 /**
  * cmf_port_service() - the service ID of a port for connections
@@ -53,6 +57,68 @@ size_t cmf_data_offset(uint64_t service_id)
 	return 0;
 }
 
+/*
+ * Asked for the device of an RDMA client that it does not know, ib_core loads the module with
+ * the alias rdma-client-NAME, as it does rdma_ucm for librdmacm. Any user may ask. That is over
+ * when send() returns, and opening the device again tells more than the answer would.
+ */
+static void request_module(void)
+{
+	struct {
+		struct nlmsghdr header;
+		struct nlattr attribute;
+		char name[NLA_ALIGN(sizeof(CLIENT_NAME))];
+	} request = {
+		.header.nlmsg_len = sizeof(request),
+		.header.nlmsg_type = RDMA_NL_GET_TYPE(RDMA_NL_NLDEV, RDMA_NLDEV_CMD_GET_CHARDEV),
+		.header.nlmsg_flags = NLM_F_REQUEST,
+		.attribute.nla_len = NLA_HDRLEN + sizeof(CLIENT_NAME),
+		.attribute.nla_type = RDMA_NLDEV_ATTR_CHARDEV_TYPE,
+		.name = CLIENT_NAME,
+	};
+	int fd = socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC, NETLINK_RDMA);
+
+	if (fd < 0)
+		return;
+	send(fd, &request, sizeof(request), 0);
+	close(fd);
+}
+
+static int open_endpoint(int open_flags)
+{
+	int fd;
+
+	if (open_flags & ~(O_NONBLOCK | O_CLOEXEC))
+		return -EINVAL;
+	fd = open(CMF_DEVICE_PATH, O_RDWR | O_CLOEXEC | open_flags);
+	if (fd < 0 && errno == ENOENT) {
+		request_module();
+		fd = open(CMF_DEVICE_PATH, O_RDWR | O_CLOEXEC | open_flags);
+	}
+	if (fd >= 0)
+		return fd;
+	/* The ioctls give these two other meanings. */
+	return errno == ENOENT || errno == ENODEV ? -ENXIO : -errno;
+}
+
+/* An upgrade leaves the old module loaded, which may not enforce what the library promises. */
+static int check_module_version(int fd)
+{
+	struct cmf_totals totals = { .size = sizeof(totals) };
+	int ret = cmf_ioctl(fd, CMF_IOC_TOTALS, &totals);
+
+	if (ret == -ENOTTY || (!ret && totals.abi_version < CMF_ABI_VERSION))
+		return -ENOPROTOOPT;
+	return ret;
+}
+
+static int close_on_error(int fd, int error)
+{
+	if (error)
+		close(fd);
+	return error ?: fd;
+}
+
 /**
  * cmf_open() - open a blank endpoint
  * @open_flags: 0 or O_NONBLOCK
@@ -61,23 +127,14 @@ size_t cmf_data_offset(uint64_t service_id)
  * listeners, holders and connections open their own. If the module is installed but
  * not loaded, this has the kernel load it.
  *
- * Return: a descriptor, or a negative errno: -ENXIO if the module is not loaded.
+ * Return: a descriptor, or a negative errno: -ENXIO if the module is not loaded,
+ * -ENOPROTOOPT if the loaded one is older than the library.
  */
 int cmf_open(int open_flags)
 {
-	int fd;
+	int fd = open_endpoint(open_flags);
 
-	if (open_flags & ~(O_NONBLOCK | O_CLOEXEC))
-		return -EINVAL;
-	fd = open(CMF_DEVICE_PATH, O_RDWR | O_CLOEXEC | open_flags);
-	if (fd < 0 && errno == ENOENT) {
-		cmf_request_module();
-		fd = open(CMF_DEVICE_PATH, O_RDWR | O_CLOEXEC | open_flags);
-	}
-	if (fd >= 0)
-		return fd;
-	/* The ioctls give these two other meanings. */
-	return errno == ENOENT || errno == ENODEV ? -ENXIO : -errno;
+	return fd < 0 ? fd : close_on_error(fd, check_module_version(fd));
 }
 
 /**
@@ -98,19 +155,20 @@ int cmf_ioctl(int fd, unsigned long request, void *args)
 }
 
 /**
- * cmf_open_as() - open a listener, a holder, an outgoing connection or a monitor
- * @request: CMF_IOC_LISTEN, CMF_IOC_HOLD, CMF_IOC_RESOLVE or CMF_IOC_MONITOR
+ * cmf_open_as() - open a listener, a holder, a guard, an outgoing connection or a monitor
+ * @request: CMF_IOC_LISTEN, CMF_IOC_HOLD, CMF_IOC_GUARD, CMF_IOC_RESOLVE or CMF_IOC_MONITOR
  * @args: its structure, with the size filled in; IPv4-mapped addresses become IPv4
  * @open_flags: 0 or O_NONBLOCK
  *
  * cmf_listen(), cmf_hold() and cmf_resolve() are made of this.
  *
- * Return: a descriptor, or a negative errno: -E2BIG if a field is set that the
- * loaded module is too old to know.
+ * Return: a descriptor, or a negative errno: -ENOPROTOOPT if the loaded module is older
+ * than the library, and this is a listener or holder or asks for what that module lacks.
  */
 int cmf_open_as(unsigned long request, void *args, int open_flags)
 {
-	int fd = cmf_open(open_flags);
+	const struct cmf_listen_args *listen = args;
+	int fd = open_endpoint(open_flags);
 	int ret;
 
 	if (fd < 0)
@@ -122,81 +180,16 @@ int cmf_open_as(unsigned long request, void *args, int open_flags)
 		cmf_unmap_address(&resolve->source);
 	}
 	ret = cmf_ioctl(fd, request, args);
-	if (ret < 0) {
-		close(fd);
-		return ret;
-	}
-	return fd;
-}
 
-/**
- * cmf_listen() - listen for the requests that match a filter
- * @args: the service, the filter, its place and options; zero what is not needed
- * @open_flags: 0, or O_NONBLOCK so that cmf_take() never waits
- *
- * Requests can arrive as soon as this returns. After -EEXIST or -ENOTUNIQ, the
- * member and pid fields of @args name the listener or holder in the way.
- *
- * Return: the listener's descriptor, or a negative errno: -E2BIG if @args has a place
- * and the loaded module is too old for that.
- */
-int cmf_listen(struct cmf_listen_args *args, int open_flags)
-{
-	args->size = CMF_LISTEN_ARGS_SIZE_V1;
-	return cmf_open_as(CMF_IOC_LISTEN, args, open_flags);
-}
-
-/**
- * cmf_hold() - keep a filter's requests until a listener comes for them
- * @args: the service, the filter, its place and options; zero what is not needed
- *
- * With CMF_LISTEN_WATCH, the descriptor polls as readable while requests are parked.
- *
- * Return: the holder's descriptor, or a negative errno.
- */
-int cmf_hold(struct cmf_listen_args *args)
-{
-	args->size = CMF_LISTEN_ARGS_SIZE_V1;
-	return cmf_open_as(CMF_IOC_HOLD, args, 0);
-}
-
-/**
- * cmf_resolve() - start an outgoing connection
- * @args: the service, the host and options; zero what is not needed
- * @open_flags: 0, or O_NONBLOCK so that cmf_event() never waits
- *
- * On CMF_EVENT_RESOLVED, make a queue pair on the device that cmf_query() names
- * and call cmf_connect_qp(). On CMF_EVENT_REPLY, call cmf_confirm_qp().
- *
- * Return: the connection's descriptor, or a negative errno.
- */
-int cmf_resolve(const struct cmf_resolve_args *args, int open_flags)
-{
-	struct cmf_resolve_args sized;
-
-	memcpy(&sized, args, CMF_RESOLVE_ARGS_SIZE_V1);
-	sized.size = CMF_RESOLVE_ARGS_SIZE_V1;
-	return cmf_open_as(CMF_IOC_RESOLVE, &sized, open_flags);
-}
-
-/**
- * cmf_take() - take a listener's oldest request
- * @listener: from cmf_listen()
- * @request: out: where the request came from, and what it says
- * @conn_flags: from enum cmf_conn_flags, such as CMF_CONN_ADDRESS_EVENTS
- *
- * Answer with cmf_accept_qp(), cmf_accept() or cmf_reject(). A request that is
- * closed unanswered is dispatched again, once.
- *
- * Return: the connection's descriptor, or a negative errno. -ENODEV tells that
- * the device in the route of @request has gone; the listener goes on working.
- */
-int cmf_take(int listener, struct cmf_request *request, unsigned int conn_flags)
-{
-	memset(request, 0, CMF_REQUEST_ARGS_SIZE_V1);
-	request->size = CMF_REQUEST_ARGS_SIZE_V1;
-	request->flags = conn_flags;
-	return cmf_ioctl(listener, CMF_IOC_TAKE, request);
+	/* Ask for the version only when in doubt: a connection must not pay for it. */
+	if ((ret == -EINVAL || ret == -E2BIG || ret == -ENOTTY) &&
+	    check_module_version(fd) == -ENOPROTOOPT)
+		ret = -ENOPROTOOPT;
+	else if (!ret && (request == CMF_IOC_LISTEN || request == CMF_IOC_HOLD) &&
+		 (listen->size < offsetof(struct cmf_listen_args, owner) ||
+		  listen->abi_version < CMF_ABI_VERSION))
+		ret = check_module_version(fd);
+	return close_on_error(fd, ret);
 }
 
 /**
@@ -205,7 +198,8 @@ int cmf_take(int listener, struct cmf_request *request, unsigned int conn_flags)
  * @service_id: the service
  * @member: the listener or holder, as struct cmf_member_info numbers it
  * @queue: the number of its queue, from there too
- * @flags: 0, or CMF_PAUSE_RESUME to end the pause
+ * @flags: 0, or CMF_PAUSE_DRAIN to keep only new clients from a listener; with
+ *         CMF_PAUSE_RESUME, ends that instead
  *
  * Return: 0 or a negative errno: -ENOENT if that member has gone.
  */
@@ -220,4 +214,19 @@ int cmf_pause(int fd, uint64_t service_id, uint32_t member, uint64_t queue, unsi
 	};
 
 	return cmf_ioctl(fd, CMF_IOC_PAUSE, &args);
+}
+
+/**
+ * cmf_select() - choose among the owners of a port
+ * @fd: a descriptor from cmf_open()
+ * @owner: the user whose services its listings, cmf_explain() and cmf_pause() mean from now
+ *         on, or -1 for the caller's own again
+ *
+ * Return: 0 or a negative errno.
+ */
+int cmf_select(int fd, uint32_t owner)
+{
+	struct cmf_select_args args = { .size = sizeof(args), .owner = owner };
+
+	return cmf_ioctl(fd, CMF_IOC_SELECT, &args);
 }

@@ -2,13 +2,10 @@
 #ifndef CMF_INTERNAL_H
 #define CMF_INTERNAL_H
 
-#include <ctype.h>
 #include <errno.h>
 #include <stdbool.h>
 #include <string.h>
 
-/* The library defines, at the sizes of LIBCMFILTER_1.0, what programs now get inline. */
-#define CMF_FIRST_SIZES
 #include "cmfilter.h"
 
 #define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
@@ -32,15 +29,6 @@ static inline struct span span_of(const char *text)
 	return (struct span){ text, text + strlen(text) };
 }
 
-static inline struct span span_trim(struct span span)
-{
-	while (span.start < span.end && isspace((unsigned char)span.start[0]))
-		span.start++;
-	while (span.start < span.end && isspace((unsigned char)span.end[-1]))
-		span.end--;
-	return span;
-}
-
 /* Move what precedes @separator from @rest to @head; all of it if there is none. */
 static inline bool span_cut(struct span *rest, char separator, struct span *head)
 {
@@ -51,8 +39,9 @@ static inline bool span_cut(struct span *rest, char separator, struct span *head
 	return found;
 }
 
-void cmf_request_module(void);
 bool cmf_unmap_address(struct cmf_address *address);
+struct span cmf_span_trim(struct span text);
+const char *cmf_span_stray_character(struct span text);
 int cmf_span_to_number(uint64_t *number, struct span text, uint64_t max);
 int cmf_span_to_bytes(uint8_t *bytes, size_t room, struct span text);
 

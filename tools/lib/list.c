@@ -41,100 +41,12 @@ int cmf_list(int fd, unsigned long request, uint64_t service_id, struct cmf_curs
 }
 
 /**
- * cmf_list_services() - get the next services of this network namespace
- * @fd: any descriptor of the module, such as one from cmf_open()
- * @cursor: all zeroes at first; out: where to go on
- * @records: out: the services
- * @count: how many fit there
- *
- * What exists throughout a listing appears exactly once.
- *
- * Return: how many were written, 0 at the end, or a negative errno.
- */
-int cmf_list_services(int fd, struct cmf_cursor *cursor,
-		      struct cmf_service_info *records, unsigned int count)
-{
-	return cmf_list(fd, CMF_IOC_LIST_SERVICES, 0, cursor, records,
-			CMF_SERVICE_INFO_SIZE_V1, count);
-}
-
-/**
- * cmf_list_devices() - get the next devices of a service
- * @fd: any descriptor of the module
- * @service_id: the service
- * @cursor: all zeroes at first; out: where to go on
- * @records: out: the devices, and whether the service listens on each
- * @count: how many fit there
- *
- * Return: how many were written, 0 at the end, or a negative errno.
- */
-int cmf_list_devices(int fd, uint64_t service_id, struct cmf_cursor *cursor,
-		     struct cmf_device_info *records, unsigned int count)
-{
-	return cmf_list(fd, CMF_IOC_LIST_DEVICES, service_id, cursor, records,
-			CMF_DEVICE_INFO_SIZE_V1, count);
-}
-
-/**
- * cmf_list_members() - get the next listeners and holders of a service
- * @fd: any descriptor of the module
- * @service_id: the service
- * @cursor: all zeroes at first, or a member's number to start at; out: where to go on
- * @records: out: the members, with their filters and queues
- * @count: how many fit there
- *
- * Return: how many were written, 0 at the end, or a negative errno: -EACCES if the
- * caller may not join the service.
- */
-int cmf_list_members(int fd, uint64_t service_id, struct cmf_cursor *cursor,
-		     struct cmf_member_info *records, unsigned int count)
-{
-	return cmf_list(fd, CMF_IOC_LIST_MEMBERS, service_id, cursor, records,
-			CMF_MEMBER_INFO_SIZE_V1, count);
-}
-
-/**
- * cmf_list_refusals() - get the next of a service's last refused requests
- * @fd: any descriptor of the module
- * @service_id: the service
- * @cursor: all zeroes at first; out: where to go on
- * @records: out: the refusals, oldest first; the module keeps CMF_MAX_REFUSALS
- * @count: how many fit there
- *
- * Return: how many were written, 0 at the end, or a negative errno: -EACCES if the
- * caller may not join the service.
- */
-int cmf_list_refusals(int fd, uint64_t service_id, struct cmf_cursor *cursor,
-		      struct cmf_refusal *records, unsigned int count)
-{
-	return cmf_list(fd, CMF_IOC_LIST_REFUSALS, service_id, cursor, records,
-			CMF_REFUSAL_SIZE_V1, count);
-}
-
-/**
- * cmf_explain() - ask which queue would get a request
- * @fd: any descriptor of the module
- * @args: the service, the device and the request's bytes; out: a member of the queue
- *
- * The place of that member says at first which interface and port the request arrives
- * on. Set or zero it before each call.
- *
- * Return: 0 or a negative errno: -ENOENT if no filter matches or there is no such
- * service.
- */
-int cmf_explain(int fd, struct cmf_explain_args *args)
-{
-	args->size = CMF_EXPLAIN_ARGS_SIZE_V1;
-	return cmf_ioctl(fd, CMF_IOC_EXPLAIN, args);
-}
-
-/**
  * cmf_query_cache() - count the look-ups that outgoing connections have shared
  * @fd: any descriptor of the module
  * @info: gets the counts
  * @size: the size of @info
  *
- * Return: 0 or a negative errno: -ENOTTY from a module that shares none.
+ * Return: 0 or a negative errno.
  */
 int cmf_query_cache(int fd, struct cmf_cache_info *info, size_t size)
 {

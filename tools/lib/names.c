@@ -2,11 +2,6 @@
 /* Names for the numbers in events and listings. */
 #include "internal.h"
 
-struct cause_name {
-	unsigned int cause;
-	const char *text;
-};
-
 #define CAUSE_NAME(cause, text) { cause, text },
 
 static const char *look_up(const char *const *names, size_t count, unsigned int number)
@@ -34,6 +29,9 @@ const char *cmf_event_name(unsigned int type)
 		[CMF_EVENT_TIMEWAIT_EXIT] = "timewait_exit",
 		[CMF_EVENT_ADDRESS_CHANGED] = "address_changed",
 		[CMF_EVENT_ADDRESS_RESOLVED] = "address_resolved",
+		[CMF_EVENT_REQUEST] = "request",
+		[CMF_EVENT_RDMA_CM] = "rdma_cm",
+		[CMF_EVENT_LOST] = "lost",
 	};
 
 	return look_up(names, ARRAY_SIZE(names), type);
@@ -95,7 +93,10 @@ const char *cmf_reason_name(unsigned int reason)
  */
 const char *cmf_cause_name(unsigned int cause)
 {
-	static const struct cause_name names[] = { CMF_CAUSE_NAMES(CAUSE_NAME, "_") };
+	static const struct {
+		unsigned int cause;
+		const char *text;
+	} names[] = { CMF_CAUSE_NAMES(CAUSE_NAME, "_") };
 
 	for (size_t i = 0; i < ARRAY_SIZE(names); i++)
 		if (names[i].cause == cause)

@@ -82,11 +82,7 @@ static int clamp_depths(struct ibv_context *context, struct transitions *to)
 
 static int make_ready(struct ibv_qp *qp, struct transitions *to)
 {
-	int ret = clamp_depths(qp->context, to);
-
-	if (!ret)
-		ret = apply(qp, &to->rtr);
-	return ret ? ret : apply(qp, &to->rts);
+	return clamp_depths(qp->context, to) ?: apply(qp, &to->rtr) ?: apply(qp, &to->rts);
 }
 
 /*
@@ -94,7 +90,7 @@ static int make_ready(struct ibv_qp *qp, struct transitions *to)
  * the reply says which of them the server's device has taken.
  */
 struct ece {
-	/* Without a vendor if the device or the module cannot negotiate */
+	/* Without a vendor if the device cannot negotiate */
 	struct ibv_ece local;
 	struct ibv_ece peer;
 };
@@ -109,8 +105,7 @@ static int get_ece(int conn, struct ibv_qp *qp, struct ece *ece)
 	if (ret || !local.vendor_id)
 		return ret == -EOPNOTSUPP ? 0 : ret;
 	ret = cmf_ioctl(conn, CMF_IOC_QUERY, &args);
-	/* The first module keeps the peer's answer from us. */
-	if (!ret && args.abi_version)
+	if (!ret)
 		*ece = (struct ece){ local, { args.ece_vendor, args.ece_options, 0 } };
 	return ret;
 }
@@ -273,10 +268,8 @@ int cmf_init_qp(int conn, struct ibv_qp *qp)
 	struct cmf_route route;
 	int ret;
 
-	if (qp->qp_type == IBV_QPT_UD) {
-		ret = get_datagram_route(conn, &route);
-		return ret ? ret : init_datagram_qp(qp, &route);
-	}
+	if (qp->qp_type == IBV_QPT_UD)
+		return get_datagram_route(conn, &route) ?: init_datagram_qp(qp, &route);
 	ret = cmf_qp_attr(conn, IBV_QPS_INIT, &init.attr, &init.mask);
 	if (ret)
 		return ret == -EOPNOTSUPP ? -EPROTOTYPE : ret;
@@ -321,7 +314,7 @@ int cmf_connect_qp(int conn, struct ibv_qp *qp, const void *data, size_t len)
 	request.ece_options = ece.local.options;
 	if (qp->state == IBV_QPS_RESET)
 		ret = cmf_init_qp(conn, qp);
-	return ret ? ret : cmf_connect(conn, &request);
+	return ret ?: cmf_connect(conn, &request);
 }
 
 /**
@@ -345,16 +338,14 @@ int cmf_accept_qp(int conn, struct ibv_qp *qp, const void *data, size_t len)
 	struct cmf_message reply = { .qp_num = qp->qp_num };
 	int ret = set_message_data(&reply, data, len);
 
-	if (ret)
-		return ret;
 	/* Known now, while the queue pair can still serve a second try. */
-	if (len > CMF_REPLY_SIZE)
+	if (ret || len > CMF_REPLY_SIZE)
 		return -EMSGSIZE;
 	if (qp->qp_type == IBV_QPT_UD)
 		ret = prepare_datagram_qp(conn, qp);
 	else
 		ret = prepare_connected_qp(conn, qp, &reply);
-	return ret ? ret : cmf_accept(conn, &reply);
+	return ret ?: cmf_accept(conn, &reply);
 }
 
 /**
@@ -367,13 +358,8 @@ int cmf_accept_qp(int conn, struct ibv_qp *qp, const void *data, size_t len)
 int cmf_confirm_qp(int conn, struct ibv_qp *qp)
 {
 	struct transitions to;
-	int ret;
 
 	/* Only the reply settles the access flags, so INIT comes again. */
-	ret = settle_ece(conn, qp) ?: cmf_init_qp(conn, qp);
-	if (!ret)
-		ret = get_transitions(conn, &to);
-	if (!ret)
-		ret = make_ready(qp, &to);
-	return ret ? ret : cmf_confirm(conn);
+	return settle_ece(conn, qp) ?: cmf_init_qp(conn, qp) ?: get_transitions(conn, &to) ?:
+	       make_ready(qp, &to) ?: cmf_confirm(conn);
 }

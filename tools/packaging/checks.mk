@@ -44,7 +44,7 @@ test-cross-%: FORCE
 ## test-in-tree: build the module and its KUnit suites inside a copy of the debug kernel's tree
 test-in-tree:
 	$(call need_packages,$(DEBUG_KERNEL_PACKAGES))
-	$(Q)mkdir -p $(BUILD) && kernel=$$(tools/vm/kernel debug) && \
+	$(Q)mkdir -p $(BUILD) && kernel=$$(tools/testing/vm/kernel debug) && \
 	$(PACKAGING)/test-in-tree "$$kernel/build"
 
 ## test-newest: build for the newest kernel in Debian's backports, and run the selftests on it
@@ -78,7 +78,7 @@ OFED_TESTS := abi datagrams devices handshake outgoing services run_core
 ## test-ofed: build against an imitation of a vendor's OFED, and run tests on it
 test-ofed:
 	$(call need_packages,$(DEBUG_KERNEL_PACKAGES))
-	$(Q)kernel=$$(tools/vm/kernel ofed) && $(MAKE) O=$(BUILD)/ofed K=ofed FABRIC=roce \
+	$(Q)kernel=$$(tools/testing/vm/kernel ofed) && $(MAKE) O=$(BUILD)/ofed K=ofed FABRIC=roce \
 		OFED_DIR="$$kernel/ofa_kernel/x86_64/$$(cat "$$kernel/release")" \
 		T='$(or $(T),$(OFED_TESTS))' test
 
@@ -90,26 +90,25 @@ INSTALL_PACKAGES = $(VM_PACKAGES) $(DOC_PACKAGES) dkms git man-db openssl system
 ## test-dkms: run "make install-dkms" in a guest, beside an old kernel and an imitation of OFED
 test-dkms:
 	$(call need_packages,$(INSTALL_PACKAGES) $(DEBUG_KERNEL_PACKAGES))
-	$(Q)tools/vm/run --kernel ofed $(INSTALL_GUEST) -- $(PACKAGING)/guest/install-dkms
+	$(Q)tools/testing/vm/run --kernel ofed $(INSTALL_GUEST) -- $(PACKAGING)/guest/install-dkms
 
 ## test-rpm: check the RPM packages with rpmlint, then install and use them in a guest
 test-rpm: rpm
 	$(call need_packages,$(INSTALL_PACKAGES) rpmlint)
 	$(Q)rpmlint --strict --rpmlintrc $(PACKAGING)/rpmlintrc $(BUILD)/rpm/*.rpm
 	$(Q)$(MAKE) K=$(INSTALL_KERNEL) KBUILD_QUIET=-s module
-	$(Q)tools/vm/run --kernel $(INSTALL_KERNEL) $(INSTALL_GUEST) -- $(PACKAGING)/guest/install-rpm
+	$(Q)tools/testing/vm/run --kernel $(INSTALL_KERNEL) $(INSTALL_GUEST) -- $(PACKAGING)/guest/install-rpm
 
 ## test-deb: check the packages with lintian, then upgrade to them and use them in a guest
 test-deb: deb
 	$(call need_packages,$(INSTALL_PACKAGES) lintian)
 	$(Q)lintian --fail-on error $(BUILD)/deb/*.changes
-	$(Q)$(MAKE) K=$(INSTALL_KERNEL) released-deb
-	$(Q)tools/vm/run --kernel $(INSTALL_KERNEL) $(INSTALL_GUEST) -- $(PACKAGING)/guest/install-deb
+	$(Q)$(MAKE) K=$(INSTALL_KERNEL) last-release-deb
+	$(Q)tools/testing/vm/run --kernel $(INSTALL_KERNEL) $(INSTALL_GUEST) -- $(PACKAGING)/guest/install-deb
 
 ## test-install: build a clone of the last commit, then install and use it in a guest
 test-install:
 	$(call need_packages,$(INSTALL_PACKAGES))
 	$(Q)$(PACKAGING)/test-install $(INSTALL_KERNEL) $(INSTALL_GUEST)
 
-.PHONY: test-all test-clang test-cross test-in-tree test-newest test-old-userspace
-.PHONY: test-probe test-ofed test-dkms test-deb test-rpm test-install
+.PHONY: test-all $(ALL_TESTS)

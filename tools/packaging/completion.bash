@@ -40,6 +40,9 @@ _cmfilter() {
 	case $prev in
 	--dev) _cmfilter_offer "$(_cmfilter_devices)" ;;
 	--group) _cmfilter_offer "$(compgen -g)" ;;
+	--owner) _cmfilter_offer "$(compgen -u)" ;;
+	--balance) _cmfilter_offer clients connections ;;
+	--allow-file | --deny-file) _filedir ;;
 	--addr | --from) _ip_addresses -a ;;
 	*)
 		if [[ $cur == -* ]]; then

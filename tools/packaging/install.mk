@@ -13,8 +13,6 @@ MODULES_DIR ?= /lib/modules
 DKMS_NAME ?= ib_cm_filter
 DKMS_DIR ?= /usr/src/$(DKMS_NAME)-$(VERSION)
 
-DEB_PACKAGES := build-essential debhelper dh-dkms fakeroot $(DOC_PACKAGES)
-
 # $(call install_files,MODE,DIRECTORY,FILES)
 install_files = install -D -m $(1) -t '$(DESTDIR)$(2)' $(3)
 
@@ -31,16 +29,13 @@ install_templates = set -e; for template in $(2); do \
 unless_staged = $(if $(DESTDIR),true,PATH="$$PATH:/usr/sbin:/sbin" $(1))
 refresh_libraries = [ $$(id -u) != 0 ] || $(call unless_staged,ldconfig)
 
-# Sets $release in a recipe.
-find_release = kdir=$$($(find_kdir)) && release=$$(sed -n 's/.*UTS_RELEASE "\(.*\)"/\1/p' \
-	"$$kdir/include/generated/utsrelease.h")
-
 ## install: install the module and userspace (PREFIX=/usr/local, DESTDIR=)
 install: install-module install-tools
 
 ## install-module: install only the module, for the running kernel or KDIR=
 install-module: module
-	$(Q)$(find_release) && \
+	$(Q)kdir=$$($(find_kdir)) && \
+	release=$$(sed -n 's/.*UTS_RELEASE "\(.*\)"/\1/p' "$$kdir/include/generated/utsrelease.h") && \
 	install -D -m 644 -t '$(DESTDIR)$(MODULES_DIR)'/"$$release/updates" \
 		"$(BUILD)/module/$$release/drivers/infiniband/cm_filter/ib_cm_filter.ko" && \
 	$(call unless_staged,depmod "$$release")
@@ -48,8 +43,9 @@ install-module: module
 # DKMS would leave a module of the same version from "make install" in use, and report success.
 ## install-dkms: instead, have DKMS build the module for each kernel, now and later
 install-dkms: uninstall-dkms
+	$(Q)$(call unless_staged,dkms --version) >/dev/null || { echo 'Install DKMS first.' >&2; exit 1; }
 	$(Q)$(if $(DESTDIR),,$(MAKE) uninstall-module)
-	$(Q)set -e; for file in Kbuild $$(find drivers include -name tests -prune -o \
+	$(Q)set -e; for file in Kbuild $$(find drivers include \
 		\( -name Kbuild -o -name probe.sh -o -name '*.[ch]' \) -print); do \
 		install -D -m 644 $$file '$(DESTDIR)$(DKMS_DIR)'/$$file; \
 	done
@@ -71,6 +67,7 @@ install-tools: installed-builds $(if $(CAN_BUILD_MAN),install-man)
 	$(Q)$(call install_files,644,$(INCLUDEDIR)/rdma,include/uapi/rdma/ib_cm_filter.h)
 	$(Q)$(call install_templates,$(LIBDIR)/pkgconfig,$(PACKAGING)/libcmfilter.pc.in)
 	$(Q)install -D -m 644 $(PACKAGING)/completion.bash '$(DESTDIR)$(COMPLETION)'
+	$(Q)$(call install_files,644,$(DOCDIR),Documentation/CHANGELOG.md)
 	$(Q)$(call install_files,644,$(DOCDIR)/examples,$(wildcard tools/examples/*.[ch]))
 	$(Q)$(call install_templates,$(DOCDIR)/examples/systemd,$(wildcard $(PACKAGING)/systemd/*.in))
 	$(Q)$(refresh_libraries)
@@ -109,7 +106,7 @@ remove_files = rm -f $(foreach file,$(2),'$(DESTDIR)$(1)/$(file)')
 
 uninstall-tools:
 	$(Q)rm -f '$(DESTDIR)$(BINDIR)/cmfilter' '$(DESTDIR)$(COMPLETION)'
-	$(Q)rm -f '$(DESTDIR)$(LIBDIR)'/libcmfilter.so.[0-9]*.*.*
+	$(Q)rm -f '$(DESTDIR)$(DOCDIR)/CHANGELOG.md' '$(DESTDIR)$(LIBDIR)'/libcmfilter.so.[0-9]*.*.*
 	$(Q)$(call remove_files,$(LIBDIR),$(INSTALLED_LIBRARIES))
 	$(Q)$(call remove_files,$(INCLUDEDIR),cmfilter.h rdma/ib_cm_filter.h)
 	$(Q)$(call remove_files,$(MANDIR),$(MAN_PAGES))
@@ -120,13 +117,14 @@ uninstall-tools:
 
 ## deb: build Debian packages in build/deb
 deb:
-	$(call need_packages,$(DEB_PACKAGES))
-	$(Q)$(PACKAGING)/build-deb $(VERSION) $(BUILD)/deb
+	$(call need_packages,build-essential debhelper dh-dkms fakeroot $(DOC_PACKAGES))
+	$(Q)$(PACKAGING)/build-package deb $(VERSION) $(BUILD)/deb
 
 ## rpm: build RPM packages in build/rpm
 rpm:
 	$(call need_packages,rpm $(DOC_PACKAGES))
-	$(Q)$(PACKAGING)/build-rpm $(VERSION) $(BUILD)/rpm $(if $(CAN_BUILD_MAN),--with man)
+	$(Q)$(PACKAGING)/build-package rpm $(VERSION) $(BUILD)/rpm \
+		$$({ $(find_man_tools); } >/dev/null && echo --with man)
 
 # Before anything is compiled
 $(call objects,$(sort $(C_SOURCES))): | $(BUILD)/obj/libraries.found

@@ -4,10 +4,11 @@ DOC_PACKAGES := perl python3-sphinx
 LINT_PACKAGES += $(DOC_PACKAGES)
 
 SPHINX_BUILD ?= sphinx-build
-CAN_BUILD_MAN := $(shell $(PACKAGING)/kernel-doc --available && command -v $(SPHINX_BUILD))
+find_man_tools = $(PACKAGING)/kernel-doc --available && command -v $(SPHINX_BUILD)
+CAN_BUILD_MAN := $(shell $(find_man_tools))
 SPHINX = $(SPHINX_BUILD) -q -D version=$(VERSION) -D release=$(VERSION)
 
-LIB_FUNCTIONS := $(shell sed -n 's/^\t*\(cmf_.*\);/\1/p' $(LIB_MAP))
+LIB_FUNCTIONS := $(shell grep -oP '^\w[\w ]* \*?\Kcmf_\w+(?=\x28)' tools/lib/cmfilter.h)
 MAN_PAGES := man1/cmfilter.1 man4/ib_cm_filter.4 man7/libcmfilter.7 $(LIB_FUNCTIONS:%=man3/%.3)
 MAN_SOURCES := $(wildcard Documentation/conf.py Documentation/command.rst Documentation/man/* \
 	tools/lib/* include/uapi/rdma/* $(PACKAGING)/*.py) $(PACKAGING)/function-pages

@@ -10,6 +10,9 @@
 int close_range(unsigned int first, unsigned int last, int flags) __attribute__((weak));
 void closefrom(int first) __attribute__((weak));
 
+#define CLOSE_RANGE_UNSHARE (1U << 1)
+#define CLOSE_RANGE_CLOEXEC (1U << 2)
+
 #define gettid() ((pid_t)syscall(SYS_gettid))
 #define close_range(...) \
 	(close_range ? close_range(__VA_ARGS__) : (int)syscall(SYS_close_range, __VA_ARGS__))

@@ -1,13 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
-#include <errno.h>
-#include <rdma/rdma_cma.h>
+/* What all kinds of id have in common: a handle, a channel, a descriptor and a binding. */
 #include <search.h>
-#include <stdlib.h>
-#include <sys/epoll.h>
 
-#include "channel.h"
 #include "id.h"
-#include "libc.h"
 
 /* Far above the kernel's handles. librdmacm indexes with them as signed numbers. */
 #define FIRST_OWN_HANDLE	(1U << 30)
@@ -41,29 +36,28 @@ struct id *id_find(const struct channel *channel, uint32_t handle)
 	return id && id->channel == channel ? id : NULL;
 }
 
-static uint32_t new_handle(void)
-{
-	static uint32_t count;
-	uint32_t handle;
-
-	do {
-		handle = FIRST_OWN_HANDLE + count++ % OWN_HANDLES;
-	} while (find_anywhere(handle));
-	return handle;
-}
-
 struct id *id_add(struct channel *channel, const struct id_ops *ops, uint32_t device_handle)
 {
 	struct id *id = calloc(1, ops->size);
+	static uint32_t own_handles;
 
 	if (!id)
 		return NULL;
-	id->handle = device_handle == NO_HANDLE ? new_handle() : device_handle;
+	id->handle = device_handle;
+	if (device_handle == NO_HANDLE) {
+		do {
+			id->handle = FIRST_OWN_HANDLE + own_handles++ % OWN_HANDLES;
+		} while (find_anywhere(id->handle));
+	} else if (find_anywhere(device_handle)) {
+		/* rdma_cm gives a handle again once the device that had it has been closed. */
+		id_free(last_found);
+	}
 	id->device_handle = device_handle;
 	id->ops = ops;
 	id->channel = channel;
-	id->fd = -1;
-	id->urgency = URGENCY_IN_TURN;
+	id->one_family = -1;
+	id->tos = -1;
+	id->ack_timeout = -1;
 	if (!tsearch(id, &ids_by_handle, compare_handles)) {
 		free(id);
 		return NULL;
@@ -72,108 +66,110 @@ struct id *id_add(struct channel *channel, const struct id_ops *ops, uint32_t de
 	return id;
 }
 
-int id_create(struct command *command, const struct id_ops *ops, struct id **id)
+/* Has rdma_cm serve the command that creates an id, and adds that. */
+int id_create(struct command *command, const struct id_ops *ops)
 {
-	int device = command->channel->device;
 	uint32_t handle;
-	int ret;
+	struct id *id;
+	int ret = ucma_forward_create(command, &handle);
 
-	ret = ucma_forward_create(device, command, &handle);
 	if (ret)
 		return ret;
-	*id = id_add(command->channel, ops, handle);
-	if (!*id) {
-		ucma_destroy(device, handle);
+	id = id_add(command->channel, ops, handle);
+	if (!id) {
+		ucma_destroy(command->channel, handle);
 		return -ENOMEM;
 	}
-	(*id)->uid = command->uid;
-	(*id)->datagram = command->port_space == RDMA_PS_UDP;
+	id->uid = command->uid;
+	id->port_space = command->port_space;
+	id->datagram = command->port_space == RDMA_PS_UDP;
 	return 0;
 }
 
-static void release(struct id *id)
+static int attach_to(struct id *id, int channel_fd, uint32_t events)
 {
-	if (id->ops->release)
-		id->ops->release(id);
+	struct cmf_attach_args args = {
+		.size = sizeof(args),
+		.channel = channel_fd,
+		.events = events,
+		.cookie = id->handle,
+	};
+
+	return cmf_ioctl(hidden_fd(&id->file), CMF_IOC_ATTACH, &args);
+}
+
+/* Has its channel report these events of its descriptor. A listener's need only not be 0. */
+int id_attach(struct id *id, uint32_t events)
+{
+	int ret = attach_to(id, id->channel->fd, events);
+
+	if (!ret)
+		id->events = events;
+	return ret;
+}
+
+/* Gives the id the result of a call that makes a descriptor, and attaches that. */
+int id_set_file(struct id *id, int fd, uint32_t events)
+{
+	int ret = hidden_set(&id->file, fd) ?: id_attach(id, events);
+
+	if (ret)
+		hidden_close(&id->file);
+	return ret;
+}
+
+void id_close_file(struct id *id)
+{
+	/* Closing is not enough while a child that is about to exec has a copy. */
+	if (id->events && hidden_is_intact(&id->file))
+		attach_to(id, -1, 0);
+	id->events = 0;
+	hidden_close(&id->file);
+}
+
+int id_move(struct id *id, struct channel *channel)
+{
+	LIST_REMOVE(id, sibling);
+	LIST_INSERT_HEAD(&channel->ids, id, sibling);
+	id->channel = channel;
+	return id->events ? id_attach(id, id->events) : 0;
+}
+
+/* Changes nothing for another process that has its descriptor. */
+void id_free(struct id *id)
+{
+	hidden_close(&id->file);
+	tdelete(id, &ids_by_handle, compare_handles);
 	LIST_REMOVE(id, sibling);
 	last_found = NULL;
 	free(id);
 }
 
-struct id *id_change_kind(struct id *id, const struct id_ops *ops)
-{
-	struct id *changed = calloc(1, ops->size);
-
-	if (!changed)
-		return NULL;
-	*changed = *id;
-	changed->ops = ops;
-	*(struct id **)tfind(id, &ids_by_handle, compare_handles) = changed;
-	release(id);
-	LIST_INSERT_HEAD(&changed->channel->ids, changed, sibling);
-	return changed;
-}
-
-void id_move(struct id *id, struct channel *channel)
-{
-	LIST_REMOVE(id, sibling);
-	LIST_INSERT_HEAD(&channel->ids, id, sibling);
-	id->channel = channel;
-}
-
 void id_abandon(struct id *id)
 {
-	if (id->ops->abandon)
+	if (id->ops->abandon && hidden_is_intact(&id->file))
 		id->ops->abandon(id);
+	id_close_file(id);
 	id_free(id);
 }
 
-/* Tells no peer anything. */
-void id_free(struct id *id)
+/* rdma_cm treats a loopback address as a wildcard too. */
+bool binds_everywhere(const struct cmf_address *address)
 {
-	if (id->fd >= 0)
-		libc(close)(id->fd);
-	tdelete(id, &ids_by_handle, compare_handles);
-	release(id);
+	return is_wildcard(address) || is_loopback(address);
 }
 
-static int change_watch(const struct id *id, int epoll_fd, int operation)
+struct cmf_address listen_address(const struct cmf_address *bound)
 {
-	struct epoll_event source = { .events = id->muted ? 0 : EPOLLIN, .data.u64 = id->handle };
+	struct cmf_address wildcard = { .family = bound->family, .port = bound->port };
 
-	return epoll_ctl(epoll_fd, operation, id->fd, &source) ? -errno : 0;
+	return binds_everywhere(bound) ? wildcard : *bound;
 }
 
-int id_watch(struct id *id, int epoll_fd)
+bool wants_one_family(const struct id *id)
 {
-	int ret = change_watch(id, epoll_fd, EPOLL_CTL_ADD);
-
-	if (!ret)
-		id->watched = true;
-	return ret;
-}
-
-void id_mute(struct id *id, int epoll_fd, bool muted)
-{
-	if (id->muted == muted)
-		return;
-	id->muted = muted;
-	if (id->watched)
-		change_watch(id, epoll_fd, EPOLL_CTL_MOD);
-}
-
-/* Closing is not enough while a child that is about to exec has a copy. */
-void id_unwatch(struct id *id, int epoll_fd)
-{
-	if (id->watched)
-		epoll_ctl(epoll_fd, EPOLL_CTL_DEL, id->fd, NULL);
-	id->watched = false;
-}
-
-void id_close(struct id *id, int epoll_fd)
-{
-	id_unwatch(id, epoll_fd);
-	if (id->fd >= 0)
-		libc(close)(id->fd);
-	id->fd = -1;
+	if (id->one_family >= 0)
+		return id->one_family;
+	return id->binding.address.family == AF_INET ||
+	       read_first_byte("/proc/sys/net/ipv6/bindv6only") == '1';
 }

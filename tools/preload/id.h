@@ -1,90 +1,150 @@
 /* SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB */
-/* The program's ids: what all kinds have in common, and what each kind must provide. */
+/*
+ * The program's ids. rdma_cm binds them all and resolves their addresses (stock.c). Some then
+ * connect through the module (outgoing.c), and some are requests that a filter has brought
+ * (incoming.c).
+ */
 #ifndef PRELOAD_ID_H
 #define PRELOAD_ID_H
 
-#include <sys/queue.h>
+#include <rdma/rdma_cma.h>
 
 #include "ucma.h"
 
 /* From a handler: release the lock, then pass the command to the device. */
 #define FORWARD 1
 
-/* Which of a channel's waiting events comes first. */
-enum urgency {
-	URGENCY_HANDSHAKE,
-	URGENCY_CONNECTION,
-	URGENCY_IN_TURN,
+#define EVENT(name) (1U << CMF_EVENT_##name)
+
+/* What rdma_cm reports of either end of a connection */
+#define CONNECTION_EVENTS \
+	(EVENT(DISCONNECTED) | EVENT(REJECTED) | EVENT(FAILED) | EVENT(TIMEWAIT_EXIT))
+
+/* How far an id has come, by its commands and the events that the program has read */
+enum step {
+	STEP_NONE,
+	STEP_LISTENING,
+	STEP_RESOLVING_ADDRESS,
+	STEP_ADDRESS_RESOLVED,
+	STEP_ROUTING,
+	STEP_REQUESTED,
+	STEP_REPLIED,
+	STEP_ESTABLISHED,
 };
 
 /**
- * struct id - one rdma_cm_id of the program; each kind's own structure starts with this
+ * struct id - one rdma_cm_id of the program
  * @handle: how commands name it
  * @device_handle: how rdma_cm names it, or NO_HANDLE
  * @ops: its kind
  * @uid: how events name it
- * @datagram: it is in the UDP port space
+ * @port_space: its RDMA_PS_*
+ * @datagram: that is the UDP one
  * @channel: where its events go
  * @sibling: in that channel's list
- * @fd: its descriptor from the module, or -1
- * @watched: @fd is in the channel's epoll set
- * @muted: only a device's removal gets through, as EPOLLHUP
- * @urgency: of its next event
- * @events_reported: events from @fd; librdmacm waits for as many acknowledgements
- * @turn: when the last of them came
+ * @step: how far it has come
+ * @file: its listener or connection in the module
+ * @events: those of @file that the channel reports, or 0 if that is not attached
+ * @events_reported: events from @file; librdmacm waits for as many acknowledgements
+ * @reuse_address: its RDMA_OPTION_ID_REUSEADDR
+ * @one_family: its RDMA_OPTION_ID_AFONLY, or -1
+ * @tos: its RDMA_OPTION_ID_TOS, or -1
+ * @ack_timeout: its RDMA_OPTION_ID_ACK_TIMEOUT, or -1
+ * @binding: where it is bound, as of its listen or its route
+ * @bound_rule: the rule for the port that it is bound to, or NULL
+ * @chose_port: the program did, and did not leave that to rdma_cm
+ * @in_job: it listens on the job's service
+ * @target_port: the TCP or UDP port that it connects to, or 0
+ * @native: it connects with AF_IB, as librdmacm does when ibacm has found the path
  */
 struct id {
 	uint32_t handle;
 	uint32_t device_handle;
 	const struct id_ops *ops;
 	uint64_t uid;
+	uint32_t port_space;
 	bool datagram;
 	struct channel *channel;
 
 	LIST_ENTRY(id) sibling;
 
-	int fd;
-	bool watched;
-	bool muted;
-	enum urgency urgency;
+	enum step step;
+	struct hidden file;
+	uint32_t events;
 	uint32_t events_reported;
-	uint64_t turn;
+
+	int reuse_address;
+	int one_family;
+	int tos;
+	int ack_timeout;
+	struct binding binding;
+
+	const struct rule *bound_rule;
+	bool chose_port;
+	bool in_job;
+	uint16_t target_port;
+	bool native;
 };
 
 /**
  * struct id_ops - a kind of id
- * @size: of its structure
+ * @size: of its structure, which starts with struct id
  * @serve: the handler of each command, but for destroying and migrating
  * @otherwise: the result of a command without one
- * @next_event: reads the id's descriptor; -EAGAIN if it had nothing for the program
- * @device_event: optional: rdma_cm has given the program this event
- * @abandon: optional: the program destroys the id, or closes its channel
- * @release: optional: this kind's part of the id is about to be freed
+ * @translate: for an event of its descriptor; -EAGAIN if there is nothing for the program
+ * @abandon: optional: the program has destroyed it, and its descriptor is about to be closed
  */
 struct id_ops {
 	size_t size;
 
 	int (*serve[VERBS])(struct id *id, struct command *command);
 	int otherwise;
-	int (*next_event)(struct id *id, int epoll_fd, struct event *event);
-	void (*device_event)(struct id *id, int epoll_fd, const struct event *event);
+	int (*translate)(struct id *id, const struct cmf_event *from, struct event *to);
 	void (*abandon)(struct id *id);
-	void (*release)(struct id *id);
 };
 
+/* id.c */
 struct id *id_add(struct channel *channel, const struct id_ops *ops, uint32_t device_handle);
-/* Has rdma_cm serve the command that creates an id, and adds that. */
-int id_create(struct command *command, const struct id_ops *ops, struct id **id);
-/* Returns the id as one of another kind, or NULL with no change. */
-struct id *id_change_kind(struct id *id, const struct id_ops *ops);
+int id_create(struct command *command, const struct id_ops *ops);
 struct id *id_find(const struct channel *channel, uint32_t handle);
-void id_move(struct id *id, struct channel *channel);
+int id_attach(struct id *id, uint32_t events);
+int id_set_file(struct id *id, int fd, uint32_t events);
+void id_close_file(struct id *id);
+int id_move(struct id *id, struct channel *channel);
 void id_abandon(struct id *id);
 void id_free(struct id *id);
+bool binds_everywhere(const struct cmf_address *address);
+struct cmf_address listen_address(const struct cmf_address *bound);
+bool wants_one_family(const struct id *id);
 
-int id_watch(struct id *id, int epoll_fd);
-void id_mute(struct id *id, int epoll_fd, bool muted);
-void id_unwatch(struct id *id, int epoll_fd);
-void id_close(struct id *id, int epoll_fd);
+/* connection.c */
+int stock_error(int error);
+int connection_read_ends(struct id *id, struct ends *ends);
+int connection_get_qp_attr(struct id *id, uint32_t state, struct ib_uverbs_qp_attr *attr);
+int connection_reject(struct id *id, struct command *command);
+int connection_disconnect(struct id *id, struct command *command);
+int connection_notify(struct id *id, struct command *command);
+int connection_qp_attr(struct id *id, struct command *command);
+int connection_translate(struct id *id, const struct cmf_event *from, struct event *to);
+
+/* incoming.c */
+int incoming_take(struct id *listener, struct event *event);
+
+/* listen.c: these fail with rdma_cm's errno. */
+int listen_through_module(struct id *id, const struct command *command);
+bool job_listens_on(const struct channel *channel, const struct sockaddr *address);
+void job_keep_anchor(void);
+void job_forget_anchor(void);
+
+/* outgoing.c: handlers of stock ids, which leave to rdma_cm what the module has not begun */
+int outgoing_resolve_route(struct id *id, struct command *command);
+int outgoing_connect(struct id *id, struct command *command);
+int outgoing_serve(struct id *id, struct command *command);
+int outgoing_translate(struct id *id, const struct cmf_event *from, struct event *to);
+
+/* stock.c */
+extern const struct id_ops stock_ops;
+
+void stock_note_event(struct id *id, uint32_t type);
 
 #endif

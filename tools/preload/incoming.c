@@ -1,103 +1,138 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
-#include <errno.h>
-#include <rdma/rdma_cma.h>
-#include <string.h>
+/* The requests that filters bring. rdma_cm knows nothing of their ids. */
+#include "id.h"
 
-#include "address_kind.h"
-#include "channel.h"
-#include "connection.h"
-#include "descriptor.h"
-#include "incoming.h"
-#include "job_space.h"
-#include "libc.h"
-#include "link_layer.h"
+/**
+ * struct incoming - the id of such a request
+ * @id: must be first
+ * @ends: what the program can ask about it
+ * @init_attr: for a datagram request, what its queue pair needs
+ */
+struct incoming {
+	struct id id;
+	struct ends ends;
+	struct ib_uverbs_qp_attr init_attr;
+};
+
+static struct incoming *to_incoming(struct id *id)
+{
+	return container_of(id, struct incoming, id);
+}
+
+/* The program means to refuse a request that it drops; a bare close would offer it again. */
+static void incoming_abandon(struct id *id)
+{
+	if (id->step != STEP_ESTABLISHED)
+		cmf_reject(hidden_fd(&id->file), CMF_REASON_CONSUMER, NULL, 0);
+}
 
 /* Like rdma_cm, report events only from here on, and reject if accepting fails. */
 static int incoming_accept(struct id *id, struct command *command)
 {
-	struct connection *conn = to_connection(id);
-	int ret;
+	int ret = command->valid ? cmf_accept(hidden_fd(&id->file), &command->message) : -EINVAL;
 
-	if (conn->state != UNANSWERED)
-		return -EINVAL;
-
-	id->uid = command->uid;
-	connection_set_state(conn, command->fd, id->datagram ? ENDED : HANDSHAKING);
-	ret = command->valid ? cmf_accept(id->fd, &command->message) : -EINVAL;
-	if (!ret)
-		ret = id_watch(id, command->fd);
-	if (ret) {
-		cmf_reject(id->fd, CMF_REASON_CONSUMER, NULL, 0);
-		connection_set_state(conn, command->fd, ENDED);
+	if (!ret) {
+		id->uid = command->uid;
+		ret = id_attach(id, CONNECTION_EVENTS | EVENT(ESTABLISHED) | EVENT(DEVICE_REMOVED) |
+				    EVENT(ADDRESS_CHANGED));
 	}
+	if (ret)
+		incoming_abandon(id);
 	return stock_error(ret);
 }
 
-/* The program means to refuse; a bare close would offer the request again. */
-static void incoming_abandon(struct id *id)
+static int incoming_query(struct id *id, struct command *command)
 {
-	if (to_connection(id)->state == UNANSWERED)
-		cmf_reject(id->fd, CMF_REASON_CONSUMER, NULL, 0);
+	return ucma_answer_query(command, &to_incoming(id)->ends);
+}
+
+static int incoming_qp_attr(struct id *id, struct command *command)
+{
+	struct ib_uverbs_qp_attr attr;
+
+	if (!id->datagram)
+		return connection_qp_attr(id, command);
+	attr = to_incoming(id)->init_attr;
+	attr.qp_state = command->qp_state;
+	return ucma_answer_qp_attr(command, &attr);
+}
+
+static int incoming_set_option(struct id *id, struct command *command)
+{
+	const uint8_t *value = command->option.value;
+	size_t length = command->option.length;
+
+	if (command->option.level != RDMA_OPTION_ID)
+		return command->option.level == RDMA_OPTION_IB ? -EINVAL : -ENOSYS;
+
+	/* The request has fixed the path and the addresses, so only the timeout matters. */
+	switch (command->option.name) {
+	case RDMA_OPTION_ID_ACK_TIMEOUT:
+		if (length != sizeof(*value) || id->datagram)
+			return -EINVAL;
+		id->ack_timeout = *value;
+		return 0;
+	case RDMA_OPTION_ID_TOS:
+		return length == sizeof(*value) ? 0 : -EINVAL;
+	case RDMA_OPTION_ID_REUSEADDR:
+		return length == sizeof(int) && *(const int *)value ? 0 : -EINVAL;
+	case RDMA_OPTION_ID_AFONLY:
+		return -EINVAL;
+	default:
+		return -ENOSYS;
+	}
 }
 
 /* The device queues it, for an idle id that has this one's name. */
 static int incoming_write_event(struct id *id, struct command *command)
 {
-	int device = id->channel->device, ret = 0;
+	int ret = 0;
 
 	if (!id->uid)
 		return -EINVAL;
 	if (id->device_handle == NO_HANDLE)
-		ret = ucma_create(device, id->uid, &id->device_handle);
-	return ret ?: ucma_forward_as(device, command, id->device_handle);
-}
-
-static int incoming_next_event(struct id *id, int epoll_fd, struct event *event)
-{
-	struct cmf_event next;
-
-	return connection_read_event(id, epoll_fd, &next) ?:
-	       connection_translate(to_connection(id), epoll_fd, &next, event);
+		ret = ucma_create(id->channel, RDMA_PS_TCP, id->uid, &id->device_handle);
+	return ret ?: ucma_forward_as(command, id->device_handle);
 }
 
 static const struct id_ops incoming_ops = {
-	.size = sizeof(struct connection),
+	.size = sizeof(struct incoming),
 	.serve = {
 		[VERB_ACCEPT] = incoming_accept,
 		[VERB_REJECT] = connection_reject,
 		[VERB_DISCONNECT] = connection_disconnect,
 		[VERB_NOTIFY] = connection_notify,
-		[VERB_QUERY] = connection_query,
-		[VERB_QP_ATTR] = connection_qp_attr,
-		[VERB_SET_OPTION] = connection_set_option,
+		[VERB_QUERY] = incoming_query,
+		[VERB_QP_ATTR] = incoming_qp_attr,
+		[VERB_SET_OPTION] = incoming_set_option,
 		[VERB_WRITE_EVENT] = incoming_write_event,
 	},
 	.otherwise = -EINVAL,
-	.next_event = incoming_next_event,
+	.translate = connection_translate,
 	.abandon = incoming_abandon,
 };
 
-static int take_request(int from, const struct listener *listener, struct cmf_request *request)
+static int refuse(int fd, unsigned int reason)
 {
-	const unsigned int flags = CMF_CONN_NONBLOCK | CMF_CONN_LATE_EVENTS |
-				   (listener->abi_version >= 2 ? CMF_CONN_ADDRESS_EVENTS : 0);
+	cmf_reject(fd, reason, NULL, 0);
+	libc(close)(fd);
+	return -EAGAIN;
+}
+
+static int take_request(struct id *listener, struct cmf_request *request)
+{
+	unsigned int flags = CMF_CONN_NONBLOCK | CMF_CONN_LATE_EVENTS | CMF_CONN_ADDRESS_EVENTS |
+			     CMF_CONN_RDMA_CM;
 	int fd;
 
 	do {
-		fd = cmf_take(from, request, flags);
-	} while (descriptor_retry(fd));
-	return descriptor_move_aside(fd);
-}
-
-/*
- * An address can move to another device, or be on two. rdma_cm keeps a listener on the
- * one that it was bound to, and the program may have built its resources there.
- */
-static bool arrived_elsewhere(const struct cmf_route *route, const struct binding *binding)
-{
-	return !binds_everywhere(&binding->address) &&
-	       (route->device != binding->device ||
-		route->local.scope_id != binding->address.scope_id);
+		fd = cmf_take(hidden_fd(&listener->file), request, flags);
+	} while (raise_fd_limit(fd));
+	/* A request that stayed queued would keep the channel readable. */
+	if (fd == -EMFILE || fd == -ENFILE)
+		fd = cmf_take(hidden_fd(&listener->file), request, CMF_CONN_REJECT) ?: -EAGAIN;
+	/* rdma_cm reports a lost device to the listeners that are bound to it. */
+	return fd == -ENODEV ? -EAGAIN : fd;
 }
 
 /* On RoCE the module knows the request's real addresses, and on InfiniBand it has none. */
@@ -109,17 +144,14 @@ static bool is_plausible(const struct cmf_address *claimed, const struct cmf_add
 	return !is_wildcard(claimed) && !is_loopback(claimed) && !is_multicast(claimed);
 }
 
-/*
- * Makes a job's request look like one to a port. Returns 0, or the reason to reject it with.
- * The module does not know this header, so it has checked nothing in it.
- */
-static unsigned int unwrap(struct cmf_request *request, const struct listener *listener)
+/* Makes a job's request look like one to a port. Returns 0, or the reason to reject it with. */
+static unsigned int unwrap(struct cmf_request *request, const struct id *listener)
 {
 	const struct cmf_address *bound = &listener->binding.address;
 	struct cmf_message *message = &request->message;
 	struct cmf_route *route = &request->route;
 	struct cmf_route actual = *route;
-	struct job_header header;
+	struct cmf_job_header header;
 
 	memcpy(&header, message->data, sizeof(header));
 	message->data_len -= sizeof(header);
@@ -137,70 +169,53 @@ static unsigned int unwrap(struct cmf_request *request, const struct listener *l
 	return 0;
 }
 
-static bool lost_its_device(const struct listener *listener, uint32_t device)
-{
-	return !binds_everywhere(&listener->binding.address) && device == listener->binding.device;
-}
-
 /* Fails if the program must not see this request. */
-static int start(struct connection *conn, const struct cmf_request *request)
+static int describe_request(struct id *id, const struct cmf_request *request)
 {
-	struct ends *ends = &conn->ends;
-	struct cmf_route unused;
-	int ret;
+	struct ends *ends = &to_incoming(id)->ends;
+	int ret = connection_read_ends(id, ends);
 
-	conn->ack_timeout = -1;
-	ends->route = request->route;
-	ends->has_path = !conn->id.datagram;
-	ends->roce = is_roce(conn->id.fd, &request->route);
-
-	/* rdma_cm still gives these after the answer, when the module no longer does. */
-	if (conn->id.datagram)
-		ret = connection_save_init_attr(conn);
-	else if (request->message.qp_type == IBV_QPT_RC)
-		ret = cmf_query(conn->id.fd, &unused, &ends->path);
-	else
-		ret = -EPROTOTYPE;
-
-	if (!cmf_data_offset(ends->route.service_id))
-		ends->route.service_id = CMF_SERVICE_TCP;
 	/* rdma_cm gives the addresses as the header has them. */
+	ends->route.local = request->route.local;
+	ends->route.peer = request->route.peer;
 	ends->route.local.scope_id = 0;
 	ends->route.peer.scope_id = 0;
-	return ret;
+
+	/* rdma_cm still gives these after the answer, when the module no longer does. */
+	if (id->datagram)
+		return ret ?: connection_get_qp_attr(id, IBV_QPS_INIT, &to_incoming(id)->init_attr);
+	return request->message.qp_type == IBV_QPT_RC ? ret : -EPROTOTYPE;
 }
 
-int incoming_take(const struct id *from, const struct listener *listener, struct event *event)
+int incoming_take(struct id *listener, struct event *event)
 {
+	const struct binding *binding = &listener->binding;
 	struct cmf_request request;
-	unsigned int refusal;
+	int fd = take_request(listener, &request);
+	unsigned int reason;
 	struct id *id;
-	int fd;
 
-	fd = take_request(from->fd, listener, &request);
-	/* Outside a job, rdma_cm reports a lost device to the listeners that are bound to it. */
-	if (fd == -ENODEV && !(listener->in_job && lost_its_device(listener, request.route.device)))
-		return -EAGAIN;
 	if (fd < 0)
 		return fd;
+	reason = listener->in_job ? unwrap(&request, listener) : 0;
+	if (reason)
+		return refuse(fd, reason);
+	/*
+	 * An address can move to another device, or be on two. rdma_cm keeps a listener on the
+	 * one that it was bound to, and the program may have built its resources there.
+	 */
+	if (!binds_everywhere(&binding->address) &&
+	    (request.route.device != binding->device ||
+	     request.route.local.scope_id != binding->address.scope_id))
+		return refuse(fd, CMF_REASON_NO_LISTENER);
 
-	refusal = listener->in_job ? unwrap(&request, listener) : 0;
-	if (!refusal && arrived_elsewhere(&request.route, &listener->binding))
-		refusal = CMF_REASON_NO_LISTENER;
-	if (refusal) {
-		cmf_reject(fd, refusal, NULL, 0);
-		libc(close)(fd);
-		return -EAGAIN;
-	}
-
-	id = id_add(from->channel, &incoming_ops, NO_HANDLE);
+	id = id_add(listener->channel, &incoming_ops, NO_HANDLE);
 	if (!id) {
 		libc(close)(fd);
 		return -ENOMEM;
 	}
-	id->fd = fd;
-	id->datagram = from->datagram;
-	if (start(to_connection(id), &request)) {
+	id->datagram = listener->datagram;
+	if (hidden_set(&id->file, fd) || describe_request(id, &request)) {
 		id_abandon(id);
 		return -EAGAIN;
 	}

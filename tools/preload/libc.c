@@ -1,12 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 /* Finding the C library's functions behind ours. */
 #include <dlfcn.h>
-#include <limits.h>
-#include <stdatomic.h>
-#include <sys/syscall.h>
 
-#include "libc.h"
+#include "preload.h"
 
+/* preload.map has these names, and a few more. */
 static const char *const names[LIBC_FUNCTIONS] = {
 	[LIBC_open] = "open",
 	[LIBC_open64] = "open64",
@@ -14,15 +12,13 @@ static const char *const names[LIBC_FUNCTIONS] = {
 	[LIBC_fstat64] = "fstat64",
 	[LIBC_write] = "write",
 	[LIBC_close] = "close",
-	[LIBC_close_range] = "close_range",
 	[LIBC_closefrom] = "closefrom",
 	[LIBC_dup] = "dup",
 	[LIBC_dup2] = "dup2",
 	[LIBC_dup3] = "dup3",
 	[LIBC_fcntl] = "fcntl",
 	[LIBC_fcntl64] = "fcntl64",
-	[LIBC_sigaction] = "sigaction",
-	[LIBC_signal] = "signal",
+	[LIBC_dlopen] = "dlopen",
 };
 
 static void *_Atomic addresses[LIBC_FUNCTIONS];
@@ -42,49 +38,16 @@ static int own_fstat64(int fd, struct stat64 *status)
 }
 #endif
 
-#if !__GLIBC_PREREQ(2, 34)
-/* The same on every architecture that has RDMA drivers. */
-#ifndef SYS_close_range
-#define SYS_close_range 436
-#endif
-
-static int own_close_range(unsigned int first, unsigned int last, int flags)
-{
-	return (int)syscall(SYS_close_range, first, last, flags);
-}
-
-static void own_closefrom(int first)
-{
-	int fd = first < 0 ? 0 : first;
-
-	if (!own_close_range(fd, UINT_MAX, 0))
-		return;
-	for (int end = getdtablesize(); fd < end; fd++)
-		libc(close)(fd);
-}
-#endif
-
 /* A program that looks for a function finds ours, even where the C library is too old for it. */
-static void *stand_in(enum libc_function function)
+static void *stand_in(enum libc_function function __attribute__((unused)))
 {
-	switch (function) {
 #if !__GLIBC_PREREQ(2, 33)
-	case LIBC_fstat:
-		next_fxstat = dlsym(RTLD_NEXT, "__fxstat");
-		return own_fstat;
-	case LIBC_fstat64:
-		next_fxstat64 = dlsym(RTLD_NEXT, "__fxstat64");
-		return own_fstat64;
+	next_fxstat = dlsym(RTLD_NEXT, "__fxstat");
+	next_fxstat64 = dlsym(RTLD_NEXT, "__fxstat64");
+	if (function == LIBC_fstat || function == LIBC_fstat64)
+		return function == LIBC_fstat ? (void *)own_fstat : (void *)own_fstat64;
 #endif
-#if !__GLIBC_PREREQ(2, 34)
-	case LIBC_close_range:
-		return own_close_range;
-	case LIBC_closefrom:
-		return own_closefrom;
-#endif
-	default:
-		return NULL;
-	}
+	return NULL;
 }
 
 /* Another library's constructor may call us before ours has run. */

@@ -1,253 +1,302 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 /*
- * The module goes on from the address to the route by itself. So the id is muted between the
- * two, and rdma_resolve_route() mostly has only to let the next event through.
+ * Connecting. rdma_cm has bound the id and resolved its address, and still reports what happens
+ * to its device. From the route on, the module takes over for a job's ports, and on InfiniBand
+ * for a rule's port, where it shares the path.
  */
-#include <errno.h>
-#include <rdma/rdma_cma.h>
-#include <sys/param.h>
+#include <search.h>
 
-#include "descriptor.h"
-#include "job_space.h"
-#include "libc.h"
-#include "link_layer.h"
-#include "listener.h"
-#include "outgoing.h"
-#include "settings.h"
+#include "id.h"
 
-#define MAX_ACK_TIMEOUT 31
+#define MAX_ACK_TIMEOUT	31
+/* For a connect that finds its route by itself */
+#define LATE_TIMEOUT_MS	60000
 
-static struct outgoing *to_outgoing(struct id *id)
+/* The addresses and ports that have had a listener for this process */
+static void *known_peers;
+
+static int compare_peers(const void *left, const void *right)
 {
-	return container_of(id, struct outgoing, conn.id);
+	return memcmp(left, right, sizeof(struct cmf_address));
 }
 
-static int start_resolving(struct outgoing *out, int epoll_fd,
-			   const struct cmf_address *destination, uint32_t timeout_ms)
+static bool is_known(const struct cmf_address *peer)
 {
-	const struct cmf_address *source = &out->conn.ends.route.local;
-	const struct job_rule *job = settings_job();
-	struct id *id = &out->conn.id;
-	struct cmf_resolve_args args = {
-		.flags = CMF_CONN_STEPWISE | CMF_CONN_LATE_EVENTS | CMF_CONN_ADDRESS_EVENTS |
-			 (job->wait_ms ? CMF_CONN_RETRY : 0),
-		.service_id = job->service_id,
-		.destination = *destination,
-		.timeout_ms = MAX(timeout_ms, 1),
-		.tos = out->tos,
-		.retry_ms = job->wait_ms,
-		.ack_timeout = MIN(MAX(out->conn.ack_timeout, 0), MAX_ACK_TIMEOUT),
-	};
-	int ret;
+	return tfind(peer, &known_peers, compare_peers);
+}
 
-	if (!binds_everywhere(source))
-		args.source = *source;
-	args.source.port = 0;
+/* A job that has ended on a host cannot say so. */
+static void note_peer(const struct cmf_address *peer)
+{
+	struct cmf_address *copy = malloc(sizeof(*copy)), **node;
+
+	if (!copy)
+		return;
+	*copy = *peer;
+	node = tsearch(copy, &known_peers, compare_peers);
+	if (!node || *node != copy)
+		free(copy);
+}
+
+static bool calls_job(const struct id *id)
+{
+	return settings_job() && id->port_space == RDMA_PS_TCP && id->target_port &&
+	       !settings_host_port(id->target_port);
+}
+
+/* No server takes a request for a loopback address, or from one. */
+static bool module_can_connect(const struct binding *binding)
+{
+	return binding->peer.family && !binding->iwarp && !binds_everywhere(&binding->peer) &&
+	       !is_loopback(&binding->address);
+}
+
+static struct cmf_resolve_args resolve_args(const struct id *id, uint32_t timeout_ms)
+{
+	const struct job_rule *job = settings_job();
+	struct cmf_resolve_args args = {
+		.flags = CMF_CONN_STEPWISE | CMF_CONN_RDMA_CM | CMF_CONN_LATE_EVENTS |
+			 (id->tos >= 0 ? CMF_CONN_TOS : 0),
+		.service_id = cmf_port_service(id->target_port),
+		.destination = id->binding.peer,
+		.source = id->binding.address,
+		.timeout_ms = timeout_ms,
+		.tos = MAX(id->tos, 0),
+		.source_port = id->binding.address.port,
+	};
+
+	if (id->ack_timeout >= 0)
+		args.ack_timeout = MIN(MAX(id->ack_timeout, 1), MAX_ACK_TIMEOUT);
 	args.destination.port = 0;
+	args.source.port = 0;
+	if (!calls_job(id))
+		return args;
+	args.service_id = job->service_id;
+	args.job_port = htons(id->target_port);
+	if (job->wait_ms && !is_known(&id->binding.peer)) {
+		args.flags |= CMF_CONN_RETRY;
+		args.retry_ms = job->wait_ms;
+	}
+	return args;
+}
+
+static int start_connection(struct id *id, struct cmf_resolve_args *args, uint32_t events)
+{
+	int fd;
 
 	do {
-		ret = cmf_resolve(&args, O_NONBLOCK);
-	} while (descriptor_retry(ret));
-	if (ret < 0)
-		return ret == -ENXIO ? -ENODEV : ret;
-	id_close(id, epoll_fd);
-	id->fd = descriptor_move_aside(ret);
-	id->muted = false;
-	out->stale = false;
-
-	ret = id_watch(id, epoll_fd);
-	if (ret)
-		id_close(id, epoll_fd);
-	return ret;
-}
-
-int outgoing_resolve(struct outgoing *out, int epoll_fd, const struct cmf_address *destination,
-		     uint32_t timeout_ms)
-{
-	int ret = start_resolving(out, epoll_fd, destination, timeout_ms);
-
-	if (ret)
-		return ret;
-	out->conn.ends.route.peer = *destination;
-	out->step = STEP_RESOLVING_ADDRESS;
-	return 0;
+		fd = cmf_resolve(args, O_NONBLOCK);
+	} while (calls_job(id) && raise_fd_limit(fd));
+	/* The routing table may have chosen the address of an interface without RDMA. */
+	if (fd == -ENODEV && calls_job(id)) {
+		args->source = (struct cmf_address){};
+		fd = cmf_resolve(args, O_NONBLOCK);
+	}
+	return id_set_file(id, fd == -ENXIO ? -ENODEV : fd,
+			   events | EVENT(REPLY) | CONNECTION_EVENTS);
 }
 
 int outgoing_resolve_route(struct id *id, struct command *command)
 {
-	struct outgoing *out = to_outgoing(id);
+	struct cmf_resolve_args args;
+	int ret;
 
-	if (out->step != STEP_ADDRESS_RESOLVED || out->conn.state == ENDED ||
-	    (command->verb == VERB_RESOLVE_ROUTE && !command->timeout_ms))
+	if (id->step > STEP_ADDRESS_RESOLVED)
 		return -EINVAL;
+	if (id->step != STEP_ADDRESS_RESOLVED || id->port_space != RDMA_PS_TCP ||
+	    !command->timeout_ms || !(calls_job(id) || settings_find(id->target_port)))
+		return FORWARD;
+	if (ucma_get_binding(id->channel, id->handle, &id->binding) || id->binding.has_path ||
+	    !module_can_connect(&id->binding) || (!calls_job(id) && id->binding.has_ip_gid))
+		return FORWARD;
 
-	if (out->stale) {
-		int ret;
-
-		/* The program may make its queue pair before the module is as far again. */
-		connection_save_init_attr(&out->conn);
-		ret = start_resolving(out, command->fd, &out->conn.ends.route.peer,
-				      command->timeout_ms);
-		if (ret)
-			return ret;
-	}
-	id_mute(id, command->fd, false);
-	out->step = STEP_RESOLVING_ROUTE;
+	args = resolve_args(id, command->timeout_ms);
+	ret = start_connection(id, &args, EVENT(RESOLVED));
+	if (ret)
+		return calls_job(id) ? ret : FORWARD;
+	id->step = STEP_ROUTING;
 	return 0;
 }
 
-static int read_ends(struct outgoing *out)
+static bool has_header(const struct cmf_message *request)
 {
-	struct ends *ends = &out->conn.ends;
-	struct cmf_route route;
-	int ret = cmf_query(out->conn.id.fd, &route, &ends->path);
+	const struct cmf_ip_header *header = (const void *)request->data;
+	unsigned int ip_version = header->ip_version >> 4;
 
-	if (ret)
-		return ret;
-	ends->roce = is_roce(out->conn.id.fd, &route);
-	route.service_id = CMF_SERVICE_TCP;
-	route.local.port = ends->route.local.port;
-	route.peer.port = ends->route.peer.port;
-	ends->route = route;
+	return request->data_len >= sizeof(*header) && !header->version &&
+	       (ip_version == 4 || ip_version == 6);
+}
+
+/*
+ * Writes --data. Half a tag could reach the wrong server, so a failure means that nothing is
+ * sent. With @own_header, the data starts with the IP header, which rdma_cm otherwise adds.
+ */
+static int tag_request(struct cmf_message *request, const struct cmf_filter *tag, bool own_header)
+{
+	size_t start = own_header ? CMF_IP_HEADER_SIZE : 0;
+	const uint8_t *value = &tag->value[CMF_IP_HEADER_SIZE];
+	const uint8_t *mask = &tag->mask[CMF_IP_HEADER_SIZE];
+
+	for (size_t i = 0; i < CMF_MATCH_SIZE - CMF_IP_HEADER_SIZE; i++) {
+		uint8_t own = request->data[start + i];
+		uint8_t tagged = (own & ~mask[i]) | value[i];
+
+		if (!mask[i])
+			continue;
+		if (own_header && !has_header(request)) {
+			tell_user("--data needs an IP header, and this AF_IB request has none; %s",
+				  "connect to an IP address");
+			return -EINVAL;
+		}
+		if (own && tagged != own) {
+			tell_user("--data would overwrite byte %zu of the program's own data; %s",
+				  i, "choose another offset");
+			return -EINVAL;
+		}
+		request->data[start + i] = tagged;
+		request->data_len = MAX(request->data_len, start + i + 1);
+	}
 	return 0;
+}
+
+/* Takes the addresses of an AF_IB id out of its request, if that has them. */
+static bool take_header(struct id *id, struct cmf_message *request)
+{
+	const struct cmf_ip_header *header = (const void *)request->data;
+	sa_family_t family = header->ip_version >> 4 == 4 ? AF_INET : AF_INET6;
+	size_t length = address_len(family), skip = sizeof(header->source) - length;
+	struct binding *binding = &id->binding;
+
+	if (!has_header(request))
+		return false;
+	binding->address = (struct cmf_address){ .family = family, .port = header->source_port };
+	binding->peer = (struct cmf_address){ .family = family, .port = htons(id->target_port) };
+	memcpy(binding->address.bytes, header->source + skip, length);
+	memcpy(binding->peer.bytes, header->destination + skip, length);
+	if (is_link_local(&binding->peer) || !module_can_connect(binding))
+		return false;
+
+	request->data_len -= sizeof(*header);
+	memmove(request->data, request->data + sizeof(*header), request->data_len);
+	return true;
+}
+
+/* rdma_cm has a route already, as from ibacm. A job must have the one for its own service. */
+static int start_late(struct id *id, struct cmf_message *request)
+{
+	struct cmf_resolve_args args;
+
+	if (ucma_get_binding(id->channel, id->handle, &id->binding) || !id->binding.has_path ||
+	    !(id->native ? take_header(id, request) : module_can_connect(&id->binding)))
+		return FORWARD;
+	args = resolve_args(id, LATE_TIMEOUT_MS);
+	args.flags |= CMF_CONN_EAGER;
+	if (is_wildcard(&args.source))
+		args.source = (struct cmf_address){};
+	return start_connection(id, &args, 0);
 }
 
 int outgoing_connect(struct id *id, struct command *command)
 {
-	struct outgoing *out = to_outgoing(id);
-	struct job_header header = job_header_for(&out->conn.ends.route);
+	const struct rule *rule = settings_find(id->target_port);
 	struct cmf_message *request = &command->message;
+	bool late = id->step < STEP_ROUTING;
 	int ret;
 
-	if (out->step != STEP_ROUTE_RESOLVED || !command->valid ||
-	    request->data_len > CMF_REQUEST_SIZE - sizeof(header))
+	if (id->step > STEP_ROUTING || !command->valid)
 		return -EINVAL;
+	ret = rule ? tag_request(request, &rule->tag, id->native) : 0;
+	if (ret)
+		return ret;
+	ucma_replace_data(command);
+	if (late)
+		ret = calls_job(id) ? start_late(id, request) : FORWARD;
+	if (ret)
+		return ret;
 
-	memmove(request->data + sizeof(header), request->data, request->data_len);
-	memcpy(request->data, &header, sizeof(header));
-	request->data_len += sizeof(header);
 	request->qp_type = IBV_QPT_RC;
-	ret = cmf_connect(id->fd, request);
+	ret = cmf_connect(hidden_fd(&id->file), request);
+	if (ret && late)
+		id_close_file(id);
 	if (ret)
 		return stock_error(ret);
-
-	out->step = STEP_REQUESTED;
-	out->conn.init_attr.qp_attr_mask = 0;
-	connection_set_state(&out->conn, command->fd, HANDSHAKING);
-	settings_report_use();
+	id->step = STEP_REQUESTED;
+	if (calls_job(id))
+		settings_report_use();
 	return 0;
 }
 
-/* librdmacm tells the program that the connection stands, so the module's event must go. */
-int outgoing_confirm(struct id *id, struct command *command)
+static int query(struct id *id, const struct command *command)
 {
-	struct outgoing *out = to_outgoing(id);
-	struct cmf_event established;
-	int ret;
+	struct ends ends;
 
-	if (out->step != STEP_REPLIED || command->valid)
-		return -EINVAL;
-	ret = cmf_confirm(id->fd);
-	if (ret)
-		return stock_error(ret);
-	cmf_event(id->fd, &established);
-	connection_set_state(&out->conn, command->fd, ESTABLISHED);
-	return 0;
+	if (id->native || !ucma_query_needs_path(command) || connection_read_ends(id, &ends))
+		return FORWARD;
+	ends.route.local = id->binding.address;
+	return ucma_answer_query(command, &ends);
+}
+
+static int confirm(struct id *id, const struct command *command)
+{
+	int ret = command->valid ? -EINVAL : stock_error(cmf_confirm(hidden_fd(&id->file)));
+
+	if (!ret)
+		id->step = STEP_ESTABLISHED;
+	return ret;
 }
 
 /* Before a reply, rdma_cm takes this to withdraw the request. */
-int outgoing_reject(struct id *id, struct command *command)
+static int reject(struct id *id, struct command *command)
 {
-	struct outgoing *out = to_outgoing(id);
+	struct ib_uverbs_qp_attr unused;
 
-	if (out->step == STEP_REPLIED)
+	if (id->step != STEP_REQUESTED ||
+	    connection_get_qp_attr(id, IBV_QPS_RTR, &unused) != -EPROTO)
 		return connection_reject(id, command);
-	if (out->step != STEP_REQUESTED || out->conn.state != HANDSHAKING)
-		return -EINVAL;
-	id_close(id, command->fd);
-	connection_set_state(&out->conn, command->fd, ENDED);
+	id_close_file(id);
+	id->step = STEP_REPLIED;
 	return 0;
 }
 
-int outgoing_disconnect(struct id *id, struct command *command)
+/* For the commands that concern a path or a connection */
+int outgoing_serve(struct id *id, struct command *command)
 {
-	struct outgoing *out = to_outgoing(id);
+	if (id->step >= STEP_ROUTING && command->verb == VERB_QUERY)
+		return query(id, command);
+	if (id->step < STEP_REQUESTED)
+		return FORWARD;
 
-	if (out->step < STEP_REQUESTED)
-		return -EINVAL;
-	return out->conn.state == HANDSHAKING ? 0 : connection_disconnect(id, command);
+	switch (command->verb) {
+	case VERB_ACCEPT:
+		return confirm(id, command);
+	case VERB_REJECT:
+		return reject(id, command);
+	case VERB_DISCONNECT:
+		return id->file.open ? connection_disconnect(id, command) : 0;
+	case VERB_NOTIFY:
+		return connection_notify(id, command);
+	default:
+		return connection_qp_attr(id, command);
+	}
 }
 
-static int on_address(struct outgoing *out, int epoll_fd, int error, struct event *event)
+int outgoing_translate(struct id *id, const struct cmf_event *from, struct event *to)
 {
-	event->status = error ?: stock_error(read_ends(out));
-	if (event->status) {
-		id_close(&out->conn.id, epoll_fd);
-		out->step = STEP_NONE;
-		event->type = RDMA_CM_EVENT_ADDR_ERROR;
+	if (from->type == CMF_EVENT_RESOLVED) {
+		to->type = RDMA_CM_EVENT_ROUTE_RESOLVED;
+	} else if (from->type == CMF_EVENT_FAILED && id->step == STEP_ROUTING) {
+		id_close_file(id);
+		id->step = STEP_ADDRESS_RESOLVED;
+		to->type = RDMA_CM_EVENT_ROUTE_ERROR;
+		to->status = -(int)from->error;
+	} else if (from->type == CMF_EVENT_REPLY) {
+		if (calls_job(id))
+			note_peer(&id->binding.peer);
+		id->step = MAX(id->step, STEP_REPLIED);
+		to->type = RDMA_CM_EVENT_CONNECT_RESPONSE;
+		to->message = from->message;
 	} else {
-		id_mute(&out->conn.id, epoll_fd, true);
-		out->conn.init_attr.qp_attr_mask = 0;
-		out->step = STEP_ADDRESS_RESOLVED;
-		event->type = RDMA_CM_EVENT_ADDR_RESOLVED;
+		return connection_translate(id, from, to);
 	}
-	return 0;
-}
-
-static int on_route(struct outgoing *out, int epoll_fd, int error, struct event *event)
-{
-	struct connection *conn = &out->conn;
-
-	/* It is there already if it was known, or is RoCE's. */
-	event->status = error ?: conn->ends.path.flags ? 0 : stock_error(read_ends(out));
-	if (event->status) {
-		id_mute(&conn->id, epoll_fd, true);
-		out->stale = true;
-		out->step = STEP_ADDRESS_RESOLVED;
-		event->type = RDMA_CM_EVENT_ROUTE_ERROR;
-	} else {
-		conn->ends.has_path = true;
-		conn->init_attr.qp_attr_mask = 0;
-		out->step = STEP_ROUTE_RESOLVED;
-		event->type = RDMA_CM_EVENT_ROUTE_RESOLVED;
-	}
-	return 0;
-}
-
-/* For the events that end a step of resolving. */
-static int on_progress(struct outgoing *out, int epoll_fd, const struct cmf_event *next,
-		       struct event *event)
-{
-	if (out->step == STEP_RESOLVING_ADDRESS)
-		return on_address(out, epoll_fd, -(int)next->error, event);
-
-	if (next->type == CMF_EVENT_ADDRESS_RESOLVED) {
-		out->conn.ends.path.flags = 0;
-		return -EAGAIN;
-	}
-	if (out->step == STEP_RESOLVING_ROUTE)
-		return on_route(out, epoll_fd, -(int)next->error, event);
-
-	/* A thread that was woken before the id was muted has read on. */
-	out->stale = true;
-	return -EAGAIN;
-}
-
-int outgoing_next_event(struct outgoing *out, int epoll_fd, struct event *event)
-{
-	struct cmf_event next;
-	int ret = connection_read_event(&out->conn.id, epoll_fd, &next);
-
-	if (ret)
-		return ret;
-	if (next.type == CMF_EVENT_ADDRESS_RESOLVED || next.type == CMF_EVENT_RESOLVED ||
-	    (next.type == CMF_EVENT_FAILED && out->step < STEP_ROUTE_RESOLVED))
-		return on_progress(out, epoll_fd, &next, event);
-	if (next.type != CMF_EVENT_REPLY)
-		return connection_translate(&out->conn, epoll_fd, &next, event);
-
-	out->step = STEP_REPLIED;
-	event->type = RDMA_CM_EVENT_CONNECT_RESPONSE;
-	event->message = next.message;
 	return 0;
 }

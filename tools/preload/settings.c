@@ -1,14 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
-#include <errno.h>
+/* The rules that "cmfilter run" has put in the environment. */
 #include <pthread.h>
-#include <stdatomic.h>
-#include <stdlib.h>
-#include <string.h>
-#include <unistd.h>
 
-#include "libc.h"
-#include "message.h"
-#include "settings.h"
+#include "preload.h"
 
 static struct rule *rules;
 static size_t rule_count;
@@ -34,11 +28,12 @@ static void read_environment(void)
 
 		/* Going on would let the program listen without its filter. */
 		if (ret == -EPROTONOSUPPORT)
-			warning("a newer 'cmfilter run' set %.*s; use its own preload",
-				(int)strcspn(*entry, "="), *entry);
+			tell_user("another version of 'cmfilter run' set %.*s; %s",
+				  (int)strcspn(*entry, "="), *entry,
+				  "start the program again with this one");
 		else if (ret)
-			warning("bad CMFILTER_RUN_ variable (%s); let 'cmfilter run' set it",
-				strerror(-ret));
+			tell_user("bad CMFILTER_RUN_ variable (%s); let 'cmfilter run' set it",
+				  strerror(-ret));
 		if (ret)
 			_exit(EXIT_FAILURE);
 	}
@@ -91,7 +86,10 @@ bool settings_host_port(uint16_t port)
 	return settings_find(port);
 }
 
-/* On the job's other hosts nobody has that address, which does no harm. */
+/*
+ * Tells "cmfilter run" that the job has made a connection. On the job's other hosts nobody
+ * has that address, which does no harm.
+ */
 void settings_report_use(void)
 {
 	static atomic_flag reported = ATOMIC_FLAG_INIT;

@@ -1,22 +1,16 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
-#include <errno.h>
+/* Decoding the commands of librdmacm, answering them, and sending some of our own. */
 #include <infiniband/ib.h>
 #include <infiniband/sa.h>
-#include <netinet/in.h>
 #include <rdma/rdma_user_cm.h>
-#include <string.h>
-#include <sys/param.h>
 
-#include "libc.h"
 #include "ucma.h"
-#include "util.h"
 
 #define PORT_MASK	0xffffULL
 #define MASK_24_BITS	0xffffff
 #define MAX_RETRIES	7
 
-/* Since Linux 6.18. Both start with the id. */
-#define CMD_RESOLVE_IB_SERVICE	(RDMA_USER_CM_CMD_JOIN_MCAST + 1)
+/* Since Linux 6.18. It starts with the id. */
 #define CMD_WRITE_CM_EVENT	(RDMA_USER_CM_CMD_JOIN_MCAST + 2)
 
 /* In a path record, two selector bits share a byte with their value. */
@@ -76,7 +70,6 @@ static const struct {
 	[RDMA_USER_CM_CMD_BIND]		 = { VERB_BIND, ID_IN(bind) },
 	[RDMA_USER_CM_CMD_RESOLVE_ADDR]	 = { VERB_RESOLVE_ADDRESS, ID_IN(resolve_addr) },
 	[RDMA_USER_CM_CMD_JOIN_MCAST]	 = { VERB_JOIN, ID_IN(join_mcast) },
-	[CMD_RESOLVE_IB_SERVICE]	 = { VERB_RESOLVE_ROUTE, 0 },
 	[CMD_WRITE_CM_EVENT]		 = { VERB_WRITE_EVENT, 0 },
 };
 
@@ -127,13 +120,9 @@ static void decode_arguments(struct command *to, struct wire *from)
 		break;
 	case RDMA_USER_CM_CMD_RESOLVE_IP:
 		to->address = (struct sockaddr *)&from->resolve_ip.dst_addr;
-		to->source = (struct sockaddr *)&from->resolve_ip.src_addr;
-		to->timeout_ms = from->resolve_ip.timeout_ms;
 		break;
 	case RDMA_USER_CM_CMD_RESOLVE_ADDR:
 		to->address = (struct sockaddr *)&from->resolve.dst_addr;
-		to->source = (struct sockaddr *)&from->resolve.src_addr;
-		to->timeout_ms = from->resolve.timeout_ms;
 		break;
 	case RDMA_USER_CM_CMD_RESOLVE_ROUTE:
 		to->timeout_ms = from->route.timeout_ms;
@@ -173,7 +162,7 @@ static void decode_arguments(struct command *to, struct wire *from)
 	}
 }
 
-/* @command is zero at first. */
+/* @command is zero at first. An unknown one stays VERB_OTHER. */
 int ucma_decode(struct command *command, const void *buffer, size_t length)
 {
 	struct wire *wire = WIRE(command);
@@ -182,7 +171,7 @@ int ucma_decode(struct command *command, const void *buffer, size_t length)
 	if (sizeof(wire->header) + wire->header.in > length)
 		return -EINVAL;
 	if (wire->header.cmd >= ARRAY_SIZE(commands))
-		return -ENOSYS;
+		return 0;
 	wire->header.in = MIN(wire->header.in, sizeof(wire->words));
 
 	command->verb = commands[wire->header.cmd].verb;
@@ -200,31 +189,33 @@ void ucma_replace_data(struct command *command)
 	param->private_data_len = command->message.data_len;
 }
 
-static int send_wire(int device, const struct wire *wire)
+static int send_wire(struct channel *channel, const struct wire *wire)
 {
-	return libc(write)(device, wire, sizeof(wire->header) + wire->header.in) < 0 ? -errno : 0;
+	size_t length = sizeof(wire->header) + wire->header.in;
+
+	return libc(write)(channel->fd, wire, length) < 0 ? -errno : 0;
 }
 
-int ucma_forward(int device, const struct command *command)
+int ucma_forward(const struct command *command)
 {
-	return send_wire(device, WIRE(command));
+	return send_wire(command->channel, WIRE(command));
 }
 
-int ucma_forward_as(int device, struct command *command, uint32_t handle)
+int ucma_forward_as(struct command *command, uint32_t handle)
 {
 	struct wire *wire = WIRE(command);
 
 	wire->words[commands[wire->header.cmd].id_word] = handle;
-	return send_wire(device, wire);
+	return send_wire(command->channel, wire);
 }
 
 /* The answer gives @claimed_port in place of that of the id's own IP address. */
-int ucma_forward_query(int device, const struct command *command, uint16_t claimed_port)
+int ucma_forward_query(const struct command *command, uint16_t claimed_port)
 {
 	const struct wire *wire = WIRE(command);
 	struct rdma_ucm_query_route_resp *route = user_pointer(wire->query.response);
 	struct rdma_ucm_query_addr_resp *addresses = user_pointer(wire->query.response);
-	int ret = send_wire(device, wire);
+	int ret = send_wire(command->channel, wire);
 
 	if (ret)
 		return ret;
@@ -236,24 +227,26 @@ int ucma_forward_query(int device, const struct command *command, uint16_t claim
 	return 0;
 }
 
-int ucma_forward_create(int device, const struct command *command, uint32_t *handle)
+int ucma_forward_create(const struct command *command, uint32_t *handle)
 {
 	const struct rdma_ucm_create_id_resp *answer = user_pointer(WIRE(command)->create.response);
-	int ret = ucma_forward(device, command);
+	int ret = ucma_forward(command);
 
 	if (!ret)
 		*handle = answer->id;
 	return ret;
 }
 
-int ucma_forward_get_event(int device, const struct command *command, struct event *seen)
+int ucma_forward_get_event(const struct command *command, uint32_t *handle, uint32_t *type)
 {
 	const struct rdma_ucm_event_resp *answer = user_pointer(WIRE(command)->get_event.response);
-	int ret = ucma_forward(device, command);
+	int ret = ucma_forward(command);
 
-	if (!ret)
-		*seen = (struct event){ .type = answer->event, .handle = answer->id };
-	return ret;
+	if (ret)
+		return ret;
+	*handle = answer->id;
+	*type = answer->event;
+	return 0;
 }
 
 /* Older libraries have room for only the first @min_size bytes. */
@@ -270,7 +263,7 @@ static int respond(const struct wire *wire, uint64_t to, const void *answer, siz
  * Destroying and migrating answer alike, with the number of events that the id has had:
  * our @events, and those of its @handle in the device if it has one.
  */
-int ucma_answer_count(int device, struct command *command, uint32_t handle, uint32_t events)
+int ucma_answer_count(struct command *command, uint32_t handle, uint32_t events)
 {
 	const struct wire *wire = WIRE(command);
 	struct rdma_ucm_destroy_id_resp *answer = user_pointer(wire->destroy.response);
@@ -280,7 +273,7 @@ int ucma_answer_count(int device, struct command *command, uint32_t handle, uint
 		return -ENOSPC;
 	answer->events_reported = 0;
 	if (handle != NO_HANDLE)
-		ret = ucma_forward_as(device, command, handle);
+		ret = ucma_forward_as(command, handle);
 	answer->events_reported += events;
 	return ret;
 }
@@ -401,6 +394,12 @@ static int answer_route(const struct wire *wire, const struct ends *ends)
 		       offsetof(typeof(answer), ibdev_index));
 }
 
+bool ucma_query_needs_path(const struct command *command)
+{
+	return WIRE(command)->header.cmd == RDMA_USER_CM_CMD_QUERY_ROUTE ||
+	       WIRE(command)->query.option == RDMA_USER_CM_QUERY_PATH;
+}
+
 int ucma_answer_query(const struct command *command, const struct ends *ends)
 {
 	const struct wire *wire = WIRE(command);
@@ -463,7 +462,7 @@ int ucma_answer_event(const struct command *command, const struct event *event, 
 	return respond(wire, wire->get_event.response, &answer, sizeof(answer), 0);
 }
 
-static int create_in(int device, uint16_t space, uint64_t uid, uint32_t *handle)
+int ucma_create(struct channel *channel, uint16_t port_space, uint64_t uid, uint32_t *handle)
 {
 	struct rdma_ucm_create_id_resp answer = { .id = NO_HANDLE };
 	struct wire wire = {
@@ -471,22 +470,17 @@ static int create_in(int device, uint16_t space, uint64_t uid, uint32_t *handle)
 		.create = {
 			.uid = uid,
 			.response = (uintptr_t)&answer,
-			.ps = space,
+			.ps = port_space,
 			.qp_type = IBV_QPT_RC,
 		},
 	};
-	int ret = send_wire(device, &wire);
+	int ret = send_wire(channel, &wire);
 
 	*handle = answer.id;
 	return ret;
 }
 
-int ucma_create(int device, uint64_t uid, uint32_t *handle)
-{
-	return create_in(device, RDMA_PS_TCP, uid, handle);
-}
-
-int ucma_bind(int device, uint32_t handle, const struct cmf_address *address)
+int ucma_bind(struct channel *channel, uint32_t handle, const struct cmf_address *address)
 {
 	struct wire wire = {
 		.header = { RDMA_USER_CM_CMD_BIND_IP, sizeof(wire.bind_ip), 0 },
@@ -494,10 +488,10 @@ int ucma_bind(int device, uint32_t handle, const struct cmf_address *address)
 	};
 
 	put_ip(&wire.bind_ip.addr, address);
-	return send_wire(device, &wire);
+	return send_wire(channel, &wire);
 }
 
-int ucma_set_reuse(int device, uint32_t handle, int reuse)
+int ucma_set_reuse(struct channel *channel, uint32_t handle, int reuse)
 {
 	struct wire wire = {
 		.header = { RDMA_USER_CM_CMD_SET_OPTION, sizeof(wire.option), 0 },
@@ -510,69 +504,34 @@ int ucma_set_reuse(int device, uint32_t handle, int reuse)
 		},
 	};
 
-	return send_wire(device, &wire);
+	return send_wire(channel, &wire);
 }
 
-static int query_route(int device, uint32_t handle, struct rdma_ucm_query_route_resp *answer)
-{
-	struct wire wire = {
-		.header = { RDMA_USER_CM_CMD_QUERY_ROUTE, sizeof(wire.query), sizeof(*answer) },
-		.query = { .response = (uintptr_t)answer, .id = handle },
-	};
-
-	return send_wire(device, &wire);
-}
-
-static int query_init_attr(int device, uint32_t handle, struct ib_uverbs_qp_attr *attr)
-{
-	struct wire wire = {
-		.header = { RDMA_USER_CM_CMD_INIT_QP_ATTR, sizeof(wire.qp_attr), sizeof(*attr) },
-		.qp_attr = { .response = (uintptr_t)attr, .id = handle, .qp_state = IBV_QPS_INIT },
-	};
-
-	return send_wire(device, &wire);
-}
-
-/* Learns what a bind to @address would give, from an id that lives a moment in another space. */
-int ucma_find_device(int device, const struct cmf_address *address, struct cmf_route *route,
-		     struct ib_uverbs_qp_attr *init_attr)
+int ucma_get_binding(struct channel *channel, uint32_t handle, struct binding *binding)
 {
 	struct rdma_ucm_query_route_resp answer = {};
-	struct cmf_address any_port = *address;
-	uint32_t handle;
-	int ret;
+	struct wire wire = {
+		.header = { RDMA_USER_CM_CMD_QUERY_ROUTE, sizeof(wire.query), sizeof(answer) },
+		.query = { .response = (uintptr_t)&answer, .id = handle },
+	};
+	int ret = send_wire(channel, &wire);
+	size_t length;
 
-	any_port.port = 0;
-	ret = create_in(device, RDMA_PS_IB, 0, &handle);
-	if (ret)
-		return ret;
-	ret = ucma_bind(device, handle, &any_port) ?: query_route(device, handle, &answer) ?:
-	      query_init_attr(device, handle, init_attr);
-	ucma_destroy(device, handle);
-
-	route->node_guid = answer.node_guid;
-	route->device = answer.ibdev_index;
-	route->port_num = answer.port_num;
-	route->pkey = be16toh(answer.ib_route[0].pkey);
-	memcpy(route->local_gid, answer.ib_route[0].sgid, sizeof(route->local_gid));
-	memcpy(route->peer_gid, answer.ib_route[0].dgid, sizeof(route->peer_gid));
-	/* Only iWARP has no partitions, and it has no ib_cm either. */
-	return !ret && !route->pkey ? -EOPNOTSUPP : ret;
-}
-
-int ucma_get_binding(int device, uint32_t handle, struct binding *binding)
-{
-	struct rdma_ucm_query_route_resp answer = {};
-	int ret = query_route(device, handle, &answer);
-
-	binding->device = answer.ibdev_index;
-	/* It is bound to a device, and that has no partitions. */
-	binding->iwarp = answer.port_num && !answer.ib_route[0].pkey;
+	*binding = (struct binding){
+		.device = answer.ibdev_index,
+		/* It is bound to a device, and that has no partitions. */
+		.iwarp = answer.port_num && !answer.ib_route[0].pkey,
+		.has_path = answer.num_paths,
+	};
 	cmf_address_from_sockaddr(&binding->address, (struct sockaddr *)&answer.src_addr);
+	cmf_address_from_sockaddr(&binding->peer, (struct sockaddr *)&answer.dst_addr);
+	length = address_len(binding->peer.family);
+	binding->has_ip_gid = !memcmp(&answer.ib_route[0].dgid[sizeof(union ibv_gid) - length],
+				      binding->peer.bytes, length);
 	return ret;
 }
 
-void ucma_destroy(int device, uint32_t handle)
+void ucma_destroy(struct channel *channel, uint32_t handle)
 {
 	struct rdma_ucm_destroy_id_resp answer;
 	struct wire wire = {
@@ -580,5 +539,5 @@ void ucma_destroy(int device, uint32_t handle)
 		.destroy = { .response = (uintptr_t)&answer, .id = handle },
 	};
 
-	send_wire(device, &wire);
+	send_wire(channel, &wire);
 }

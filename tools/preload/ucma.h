@@ -6,9 +6,7 @@
 #ifndef PRELOAD_UCMA_H
 #define PRELOAD_UCMA_H
 
-#include <stdbool.h>
-
-#include <cmfilter.h>
+#include "preload.h"
 
 #define NO_HANDLE	UINT32_MAX
 #define COMMAND_SIZE	512
@@ -40,7 +38,6 @@ enum verb {
 
 /**
  * struct command - one write() to a channel
- * @fd: the descriptor that it was written to, so the channel's epoll set
  * @channel: that channel
  * @verb: what it asks for
  * @handle: the id that it names
@@ -53,14 +50,12 @@ enum verb {
  * @qp_event: notify
  * @qp_state: the state whose attributes are wanted
  * @option: what is set, and to which value
- * @source: resolve: the address to bind if the id has none, in @wire
- * @timeout_ms: resolve
+ * @timeout_ms: resolve route
  * @message: connect, accept, reject: what to tell the peer
  * @valid: @message is whole
  * @wire: the bytes that ucma_forward() sends
  */
 struct command {
-	int fd;
 	struct channel *channel;
 	enum verb verb;
 	uint32_t handle;
@@ -73,13 +68,12 @@ struct command {
 		uint32_t reason;
 		uint32_t qp_event;
 		uint32_t qp_state;
+		uint32_t timeout_ms;
 		struct {
 			uint32_t level, name, length;
 			const void *value;
 		} option;
 	};
-	struct sockaddr *source;
-	uint32_t timeout_ms;
 	struct cmf_message message;
 	bool valid;
 	uint64_t wire[COMMAND_SIZE / sizeof(uint64_t)];
@@ -93,11 +87,15 @@ struct event {
 	struct cmf_message message;
 };
 
-/* The family of @address is 0 for an id that is unbound or has no IP address. */
+/* The families of its addresses are 0 for an id that has none, or none of IP. */
 struct binding {
 	struct cmf_address address;
+	struct cmf_address peer;
 	uint32_t device;
 	bool iwarp;
+	/* Its peer's GID is made of the IP address, as on RoCE. */
+	bool has_ip_gid;
+	bool has_path;
 };
 
 /* What a program can ask about a connection. A datagram request has no path. */
@@ -108,19 +106,19 @@ struct ends {
 	bool roce;
 };
 
-/* Fails with -EINVAL for what is no command, and with -ENOSYS for an unknown one. */
 int ucma_decode(struct command *command, const void *buffer, size_t length);
 void ucma_replace_data(struct command *command);
 
 /* The device answers the program's command. */
-int ucma_forward(int device, const struct command *command);
-int ucma_forward_as(int device, struct command *command, uint32_t handle);
-int ucma_forward_query(int device, const struct command *command, uint16_t claimed_port);
-int ucma_forward_create(int device, const struct command *command, uint32_t *handle);
-int ucma_forward_get_event(int device, const struct command *command, struct event *seen);
+int ucma_forward(const struct command *command);
+int ucma_forward_as(struct command *command, uint32_t handle);
+int ucma_forward_query(const struct command *command, uint16_t claimed_port);
+int ucma_forward_create(const struct command *command, uint32_t *handle);
+int ucma_forward_get_event(const struct command *command, uint32_t *handle, uint32_t *type);
 
 /* We answer it. */
-int ucma_answer_count(int device, struct command *command, uint32_t handle, uint32_t events);
+int ucma_answer_count(struct command *command, uint32_t handle, uint32_t events);
+bool ucma_query_needs_path(const struct command *command);
 int ucma_answer_query(const struct command *command, const struct ends *ends);
 int ucma_answer_qp_attr(const struct command *command, const struct ib_uverbs_qp_attr *attr);
 bool ucma_event_fits(const struct command *command);
@@ -128,12 +126,10 @@ int ucma_answer_event(const struct command *command, const struct event *event, 
 		      bool datagram);
 
 /* Commands of our own */
-int ucma_create(int device, uint64_t uid, uint32_t *handle);
-int ucma_bind(int device, uint32_t handle, const struct cmf_address *address);
-int ucma_find_device(int device, const struct cmf_address *address, struct cmf_route *route,
-		     struct ib_uverbs_qp_attr *init_attr);
-int ucma_set_reuse(int device, uint32_t handle, int reuse);
-int ucma_get_binding(int device, uint32_t handle, struct binding *binding);
-void ucma_destroy(int device, uint32_t handle);
+int ucma_create(struct channel *channel, uint16_t port_space, uint64_t uid, uint32_t *handle);
+int ucma_bind(struct channel *channel, uint32_t handle, const struct cmf_address *address);
+int ucma_set_reuse(struct channel *channel, uint32_t handle, int reuse);
+int ucma_get_binding(struct channel *channel, uint32_t handle, struct binding *binding);
+void ucma_destroy(struct channel *channel, uint32_t handle);
 
 #endif

@@ -1,17 +1,44 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/*
- * Conversions of struct cmf_address. The header of a request and a RoCE GID both
- * keep an IPv4 address in the last four of sixteen bytes.
- */
+/* Service IDs, IP addresses and IPoIB's hardware addresses. */
 #ifndef CMF_ADDRESS_H
 #define CMF_ADDRESS_H
 
+#include <linux/if_arp.h>
+#include <linux/if_infiniband.h>
 #include <linux/inetdevice.h>
 #include <net/addrconf.h>
-#include <net/ipv6.h>
 #include <rdma/ib_cm_filter.h>
 #include <rdma/ib_verbs.h>
 
+static inline u16 cmf_id_ip_port(u64 service_id)
+{
+	return service_id & U16_MAX;
+}
+
+static inline bool cmf_id_is_datagram(u64 service_id)
+{
+	return service_id > CMF_SERVICE_UDP && service_id <= CMF_SERVICE_UDP + U16_MAX;
+}
+
+/* Whether it stands for one of rdma_cm's IP ports, whose requests have an IP header. */
+static inline bool cmf_id_is_ip(u64 service_id)
+{
+	return (service_id > CMF_SERVICE_TCP && service_id <= CMF_SERVICE_TCP + U16_MAX) ||
+	       cmf_id_is_datagram(service_id);
+}
+
+static inline bool cmf_id_is_job(u64 service_id)
+{
+	return upper_32_bits(service_id) == upper_32_bits(CMF_SERVICE_JOB);
+}
+
+/* Where the application's bytes start in a request. */
+static inline unsigned int cmf_id_data_offset(u64 service_id)
+{
+	return cmf_id_is_ip(service_id) ? CMF_IP_HEADER_SIZE : 0;
+}
+
+/* A request's header and a RoCE GID both keep an IPv4 address in the last four of 16 bytes. */
 #define CMF_WIRE_IPV4_OFFSET (sizeof(struct in6_addr) - sizeof(struct in_addr))
 
 union cmf_sockaddr {
@@ -34,6 +61,14 @@ static inline void cmf_address_to_wire(const struct cmf_address *address, u8 *wi
 	size_t skip = address->family == AF_INET ? CMF_WIRE_IPV4_OFFSET : 0;
 
 	memcpy(wire + skip, address->bytes, sizeof(address->bytes) - skip);
+}
+
+/* @wire is zeroed. */
+static inline void cmf_address_to_mapped(const struct cmf_address *address, u8 *wire)
+{
+	if (address->family == AF_INET)
+		memset(wire + CMF_WIRE_IPV4_OFFSET - 2, 0xff, 2);
+	cmf_address_to_wire(address, wire);
 }
 
 static inline void cmf_address_from_gid(struct cmf_address *address, const union ib_gid *gid)
@@ -89,6 +124,12 @@ static inline bool cmf_netdev_has_address(struct net_device *netdev,
 			if (ifa->ifa_local == wanted.v4.sin_addr.s_addr)
 				return true;
 	return false;
+}
+
+/* Anybody can give a tun device the type, but not the address. */
+static inline bool cmf_is_ipoib(const struct net_device *netdev)
+{
+	return netdev->type == ARPHRD_INFINIBAND && netdev->addr_len == INFINIBAND_ALEN;
 }
 
 #endif /* CMF_ADDRESS_H */

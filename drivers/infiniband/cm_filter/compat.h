@@ -24,9 +24,9 @@
  * had it earlier.
  */
 #if defined(IB_CM_MRA_FLAG_DELAY) && !defined(CMF_OFED)
-#define CMF_DEFAULT_MAX_DISCONNECTING 0
+#define CMF_HALF_OF_MAD_LIMIT 0
 #else
-#define CMF_DEFAULT_MAX_DISCONNECTING 64
+#define CMF_HALF_OF_MAD_LIMIT 64
 #endif
 
 /* Has ib_cm ask the peer to wait, should it repeat its last message. */
@@ -55,32 +55,8 @@ static inline void cmf_prepare_mra(struct ib_cm_id *id)
 #define cmf_ece(param, field) 0
 #endif
 
-/* A path without flags serves the CM and the data, in both directions. */
-#ifdef CMF_HAVE_DATA_PATHS
-#define cmf_path_flags(path) ((path)->flags)
-#else
-#define cmf_path_flags(path) 0
-#endif
-
-static inline void cmf_set_data_paths(struct ib_cm_req_param *param, struct sa_path_rec *inbound,
-				      struct sa_path_rec *outbound)
-{
-#ifdef CMF_HAVE_DATA_PATHS
-	param->primary_path_inbound = inbound->flags ? inbound : NULL;
-	param->primary_path_outbound = outbound->flags ? outbound : NULL;
-#endif
-}
-
-/* Where ib_sa does not count the records of an answer, there is one. */
-#if defined(CMF_HAVE_UNSIGNED_PATH_COUNT)
-#define CMF_PATH_COUNT_PARAMETER(count) unsigned int count,
-#define cmf_path_count(count) (count)
-#elif defined(CMF_HAVE_INT_PATH_COUNT)
-#define CMF_PATH_COUNT_PARAMETER(count) int count,
-#define cmf_path_count(count) (count)
-#else
-#define CMF_PATH_COUNT_PARAMETER(count)
-#define cmf_path_count(count) 1
+#ifdef CMF_HAVE_MODIFY_MAD_AGENT
+#define ib_modify_mad(send, timeout_ms) ib_modify_mad((send)->mad_agent, send, timeout_ms)
 #endif
 
 /* Where a client cannot decline a device, it is later called with no data for that one. */
@@ -100,6 +76,7 @@ static inline bool cmf_charge_to_caller(void *object)
 #endif
 }
 
+/* These two came together. */
 #ifndef CMF_HAVE_RB_ADD
 static inline void rb_add(struct rb_node *node, struct rb_root *root,
 			  bool (*less)(struct rb_node *, const struct rb_node *))
@@ -110,6 +87,19 @@ static inline void rb_add(struct rb_node *node, struct rb_root *root,
 		above = *place;
 	rb_link_node(node, above, place);
 	rb_insert_color(node, root);
+}
+
+static inline struct rb_node *rb_find_first(const void *key, const struct rb_root *root,
+					    int (*compare)(const void *, const struct rb_node *))
+{
+	struct rb_node *first = NULL;
+	int order;
+
+	for (struct rb_node *at = root->rb_node; at; at = order > 0 ? at->rb_right : at->rb_left) {
+		order = compare(key, at);
+		first = order ? first : at;
+	}
+	return first;
 }
 #endif
 

@@ -1,10 +1,26 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The devices that we know, their names, and the references that keep both. */
-#include <linux/slab.h>
 #include <linux/xarray.h>
-#include <net/net_namespace.h>
 
 #include "device.h"
+
+/*
+ * What filters know a device by. It outlives its device while a filter wants it, and
+ * passes to the next device of that name.
+ */
+struct cmf_device_name {
+	u32 key;
+	unsigned int users;
+	bool present;
+	/* Whose device it was when a filter last asked; only compared. Namespaces reuse names. */
+	const struct net *net;
+	/* Filters of other namespaces have asked for it too, so all see it. */
+	bool shared;
+	/* These two are of the latest device that had it. */
+	u32 index;
+	u32 nr_ports;
+	char text[IB_DEVICE_NAME_MAX];
+};
 
 /* By device index. Changed under the registry lock; callbacks use the xarray's own. */
 static DEFINE_XARRAY(devices);
@@ -62,10 +78,13 @@ static void name_put_locked(struct cmf_device_name *name)
 	kfree(name);
 }
 
-void cmf_device_name_put(struct cmf_device_name *name)
+/* Does nothing for a @key of 0. */
+void cmf_device_name_put(u32 key)
 {
+	if (!key)
+		return;
 	xa_lock(&names);
-	name_put_locked(name);
+	name_put_locked(xa_load(&names, key));
 	xa_unlock(&names);
 }
 
@@ -122,13 +141,14 @@ static void device_drop_name(struct cmf_device *device)
 static void on_event(struct ib_event_handler *handler, struct ib_event *event)
 {
 	struct cmf_device *device = container_of(handler, struct cmf_device, events);
-	u32 port = event->element.port_num;
+	u32 port_num = event->element.port_num;
 
 	switch (event->event) {
 	case IB_EVENT_GID_CHANGE:
 		queue_work(system_long_wq, device->on_change);
 		/* On RoCE any namespace can cause this, and the address cache checks its GID. */
-		if (rdma_is_port_valid(device->ib, port) && rdma_protocol_roce(device->ib, port))
+		if (rdma_is_port_valid(device->ib, port_num) &&
+		    rdma_protocol_roce(device->ib, port_num))
 			break;
 		fallthrough;
 	case IB_EVENT_PORT_ACTIVE:
@@ -137,8 +157,8 @@ static void on_event(struct ib_event_handler *handler, struct ib_event *event)
 	case IB_EVENT_PKEY_CHANGE:
 	case IB_EVENT_SM_CHANGE:
 	case IB_EVENT_CLIENT_REREGISTER:
-		if (rdma_is_port_valid(device->ib, port))
-			atomic_inc(&device->ports[port].changes);
+		if (rdma_is_port_valid(device->ib, port_num))
+			atomic_inc(&device->ports[port_num].changes);
 		break;
 	default:
 		break;
@@ -148,7 +168,7 @@ static void on_event(struct ib_event_handler *handler, struct ib_event *event)
 struct cmf_device *cmf_device_create(struct ib_device *ib, struct work_struct *on_change)
 {
 	struct cmf_device *device;
-	unsigned int port;
+	unsigned int port_num;
 
 	device = kzalloc(struct_size(device, ports, ib->phys_port_cnt + 1), GFP_KERNEL);
 	if (!device)
@@ -160,8 +180,8 @@ struct cmf_device *cmf_device_create(struct ib_device *ib, struct work_struct *o
 	init_completion(&device->unused);
 	spin_lock_init(&device->lock);
 	INIT_LIST_HEAD(&device->conns);
-	rdma_for_each_port(ib, port)
-		cmf_pacer_init(&device->ports[port].pacer);
+	rdma_for_each_port(ib, port_num)
+		cmf_linger_init(&device->ports[port_num].linger);
 
 	if (device_give_name(device))
 		goto free;
@@ -191,12 +211,11 @@ void cmf_device_retire(struct cmf_device *device)
 }
 
 /* ib_cm stops working once we return, so ids that others are destroying must be gone. */
-void cmf_device_destroy(struct cmf_device *device)
+void cmf_device_drain(struct cmf_device *device)
 {
 	ib_unregister_event_handler(&device->events);
 	cmf_device_put(device);
 	wait_for_completion(&device->unused);
-	kfree(device);
 }
 
 struct cmf_device *cmf_device_get(u32 index)
@@ -246,41 +265,40 @@ bool cmf_device_belongs_to(const struct cmf_device *device, const struct net *ne
 	       (net_eq(net, &init_net) || !rdma_dev_access_netns(device->ib, &init_net));
 }
 
-static void name_note_user(struct cmf_device_name *name, const struct net *net)
-{
-	const struct cmf_device *device = name->present ? xa_load(&devices, name->index) : NULL;
-
-	if (!device)
-		return;
-	name->net = cmf_device_belongs_to(device, net) ? net : &init_net;
-	name->shared |= name->net != net;
-}
-
 /**
  * cmf_device_name_get() - find the device that a filter asks for
  * @net: the filter's namespace
  * @index: a device that is present, if @text is empty
  * @text: a device's name; it may be absent
- * @port: a port of it or 0; its only port becomes 0, which means the same
+ * @port_num: a port of it or 0; its only port becomes 0, which means the same
  *
- * Return: a reference for cmf_device_name_put(), -ENODEV, or -EINVAL for no such port.
+ * Return: the key of its name, for cmf_device_name_put(); -ENODEV; or -EINVAL for no such port.
  */
-struct cmf_device_name *cmf_device_name_get(const struct net *net, u32 index, const char *text,
-					    u32 *port)
+int cmf_device_name_get(const struct net *net, u32 index, const char *text, u32 *port_num)
 {
+	const struct cmf_device *device;
 	struct cmf_device_name *name;
+	int ret;
 
 	xa_lock(&names);
 	name = *text ? name_by_text(net, text) : name_by_index(net, index);
-	if (!name || *port > name->nr_ports) {
-		name = ERR_PTR(name ? -EINVAL : -ENODEV);
-	} else {
-		name->users++;
-		name_note_user(name, net);
-		*port = name->nr_ports > 1 ? *port : 0;
+	if (!name || *port_num > name->nr_ports) {
+		ret = name ? -EINVAL : -ENODEV;
+		goto unlock;
 	}
+
+	ret = name->key;
+	name->users++;
+	if (name->nr_ports <= 1)
+		*port_num = 0;
+	device = name->present ? xa_load(&devices, name->index) : NULL;
+	if (device) {
+		name->net = cmf_device_belongs_to(device, net) ? net : &init_net;
+		name->shared |= name->net != net;
+	}
+unlock:
 	xa_unlock(&names);
-	return name;
+	return ret;
 }
 
 /* The key of the device in @net that has or last had @index, or 0. */

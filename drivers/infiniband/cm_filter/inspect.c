@@ -3,15 +3,11 @@
  * Showing what is there: listings and fdinfo. Each record is copied under a lock of its own
  * and written out under none, so neither a long listing nor a slow page fault holds up dispatch.
  */
-#include <linux/capability.h>
-#include <linux/cred.h>
-#include <linux/sched/signal.h>
+#include <linux/nospec.h>
 #include <linux/seq_file.h>
 #include <linux/uaccess.h>
 
-#include "address.h"
-#include "inspect.h"
-#include "member.h"
+#include "listen/listen.h"
 
 union record {
 	struct cmf_service_info service;
@@ -19,156 +15,88 @@ union record {
 	struct cmf_member_info member;
 	struct cmf_refusal refusal;
 	struct cmf_connection_info connection;
+	struct cmf_client_info client;
+	struct cmf_waiting_info waiting;
+	struct cmf_prefix prefix;
 };
 
 struct listing {
 	struct net *net;
-	struct cmf_dispatcher *dispatcher;
-	struct cmf_list_args *args;
-	size_t min_record_size;
-	size_t record_size;
+	u64 service_id;
+	kuid_t owner;
+	/* Only for what those alone may see who may join it. */
+	struct cmf_service *service;
 	bool sees_all;
-	/* Returns 1 with the first record from *@cursor on and its place, 0 or an errno. */
-	int (*find)(const struct listing *listing, u64 *cursor, union record *record);
 };
 
-static int write_record(const struct listing *listing, u32 index, const union record *record)
+static void describe_service(struct cmf_service *service, struct cmf_service_info *info)
 {
-	const struct cmf_list_args *args = listing->args;
-	u8 __user *to = u64_to_user_ptr(args->records + (u64)index * args->record_size);
-	size_t known = min_t(size_t, args->record_size, listing->record_size);
+	const struct cmf_rules *rules;
 
-	if (copy_to_user(to, record, known) || clear_user(to + known, args->record_size - known))
-		return -EFAULT;
-	return 0;
-}
+	if (cmf_service_claims(service, &(struct cmf_address){}))
+		info->flags |= CMF_SERVICE_WHOLE;
+	if (READ_ONCE(service->has_neighbours))
+		info->flags |= CMF_SERVICE_TENANT;
+	info->service_id = service->id;
+	info->owner = from_kuid_munged(current_user_ns(), service->owner);
 
-static int check_listing(const struct listing *listing)
-{
-	const struct cmf_list_args *args = listing->args;
-
-	if (!args->count || args->record_size < listing->min_record_size ||
-	    args->record_size > CMF_MAX_USER_SIZE)
-		return -EINVAL;
-	return 0;
-}
-
-static int run_listing(const struct listing *listing)
-{
-	struct cmf_list_args *args = listing->args;
-	u32 written = 0;
-	int ret;
-
-	args->done = 0;
-	while (!args->done) {
-		u64 place = args->cursor;
-		union record record;
-
-		memset(&record, 0, sizeof(record));
-		ret = listing->find(listing, &place, &record);
-		if (ret < 0)
-			return ret;
-		args->done = !ret;
-		if (!ret || written == args->count)
-			break;
-
-		ret = write_record(listing, written++, &record);
-		if (ret)
-			return ret;
-		args->cursor = place + 1;
-		args->done = place == U64_MAX;
-
-		if (fatal_signal_pending(current))
-			return -EINTR;
-		cond_resched();
+	mutex_lock(&service->lock);
+	info->filters = service->table.nr_entries;
+	info->masks = service->table.nr_groups;
+	info->waiting = service->waiting;
+	info->arrived = service->arrived;
+	info->taken = service->taken;
+	memcpy(info->refused, service->refused, sizeof(info->refused));
+	rules = service->rules;
+	if (rules) {
+		info->flags |= CMF_SERVICE_GUARDED;
+		info->allowed = rules->nr_allowed;
+		info->denied = rules->count - rules->nr_allowed;
+		info->per_client = rules->per_client;
+		info->rate = rules->rate;
+		info->rate_ms = rules->rate_ms;
 	}
-	args->count = written;
-	return 0;
+	mutex_unlock(&service->lock);
 }
 
-/* For what only those who may join a service may see. */
-static int run_private_listing(struct listing *listing)
-{
-	int ret = check_listing(listing);
-
-	if (ret)
-		return ret;
-	listing->dispatcher = cmf_service_inspect(listing->net, listing->args->service_id);
-	if (IS_ERR(listing->dispatcher))
-		return PTR_ERR(listing->dispatcher);
-
-	ret = run_listing(listing);
-	cmf_dispatcher_put(listing->dispatcher);
-	return ret;
-}
-
+/* Each find_*() returns 1 with the first record from *@cursor on and its place, 0 or an errno. */
 static int find_service(const struct listing *listing, u64 *cursor, union record *record)
 {
-	struct cmf_service_info *info = &record->service;
-	struct cmf_dispatcher *dispatcher;
-	kuid_t owner;
+	struct cmf_service *service = cmf_service_next(listing->net, *cursor, listing->owner);
 
-	dispatcher = cmf_service_next(listing->net, *cursor, &owner);
-	if (!dispatcher)
+	if (!service)
 		return 0;
-
-	*cursor = dispatcher->service_id;
-	info->service_id = dispatcher->service_id;
-	info->owner = from_kuid_munged(current_user_ns(), owner);
-
-	mutex_lock(&dispatcher->lock);
-	info->filters = dispatcher->table.nr_entries;
-	info->masks = dispatcher->table.nr_groups;
-	info->waiting = dispatcher->waiting;
-	info->arrived = dispatcher->arrived;
-	info->taken = dispatcher->taken;
-	memcpy(info->refused, dispatcher->refusals.by_cause, sizeof(info->refused));
-	mutex_unlock(&dispatcher->lock);
-
-	cmf_dispatcher_put(dispatcher);
+	*cursor = service->id;
+	describe_service(service, &record->service);
+	cmf_service_put(service);
 	return 1;
 }
 
-int cmf_list_services(struct net *net, struct cmf_list_args *args)
+static int find_owner(const struct listing *listing, u64 *cursor, union record *record)
 {
-	struct listing listing = {
-		.net = net,
-		.args = args,
-		.min_record_size = CMF_SERVICE_INFO_SIZE_V1,
-		.record_size = sizeof(struct cmf_service_info),
-		.find = find_service,
-	};
+	struct cmf_service *service;
 
-	if (args->service_id)
-		return -EINVAL;
-	return check_listing(&listing) ?: run_listing(&listing);
+	service = cmf_service_next_owner(listing->net, listing->service_id, *cursor);
+	if (!service)
+		return 0;
+	*cursor = service->serial;
+	describe_service(service, &record->service);
+	cmf_service_put(service);
+	return 1;
 }
 
 static int find_device(const struct listing *listing, u64 *cursor, union record *record)
 {
-	int ret = cmf_service_next_device(listing->net, listing->args->service_id, *cursor,
-					  &record->device);
+	int ret = cmf_service_next_device(listing->net, listing->service_id, listing->owner,
+					  *cursor, &record->device);
 
 	*cursor = record->device.device;
 	return ret;
 }
 
-int cmf_list_devices(struct net *net, struct cmf_list_args *args)
-{
-	struct listing listing = {
-		.net = net,
-		.args = args,
-		.min_record_size = CMF_DEVICE_INFO_SIZE_V1,
-		.record_size = sizeof(struct cmf_device_info),
-		.find = find_device,
-	};
-
-	return check_listing(&listing) ?: run_listing(&listing);
-}
-
 static int find_member(const struct listing *listing, u64 *cursor, union record *record)
 {
-	struct xarray *members = &listing->dispatcher->members;
+	struct xarray *members = &listing->service->members;
 	unsigned long number = min_t(u64, *cursor, U32_MAX);
 	const struct cmf_member *member;
 
@@ -182,62 +110,93 @@ static int find_member(const struct listing *listing, u64 *cursor, union record 
 	return !!member;
 }
 
-int cmf_list_members(struct net *net, struct cmf_list_args *args)
-{
-	struct listing listing = {
-		.net = net,
-		.args = args,
-		.min_record_size = CMF_MEMBER_INFO_SIZE_V1,
-		.record_size = sizeof(struct cmf_member_info),
-		.find = find_member,
-	};
-
-	return run_private_listing(&listing);
-}
-
 static int find_refusal(const struct listing *listing, u64 *cursor, union record *record)
 {
-	struct cmf_dispatcher *dispatcher = listing->dispatcher;
+	struct cmf_service *service = listing->service;
 	bool found;
 
-	mutex_lock(&dispatcher->lock);
-	found = cmf_refusals_find(&dispatcher->refusals, cursor, &record->refusal);
-	mutex_unlock(&dispatcher->lock);
+	mutex_lock(&service->lock);
+	if (service->nr_refusals > CMF_MAX_REFUSALS)
+		*cursor = max(*cursor, service->nr_refusals - CMF_MAX_REFUSALS);
+	found = *cursor < service->nr_refusals;
+	if (found)
+		record->refusal = service->refusals[*cursor % CMF_MAX_REFUSALS];
+	mutex_unlock(&service->lock);
 	return found;
 }
 
-int cmf_list_refusals(struct net *net, struct cmf_list_args *args)
+static int find_client(const struct listing *listing, u64 *cursor, union record *record)
 {
-	struct listing listing = {
-		.net = net,
-		.args = args,
-		.min_record_size = CMF_REFUSAL_SIZE_V1,
-		.record_size = sizeof(struct cmf_refusal),
-		.find = find_refusal,
-	};
+	struct cmf_service *service = listing->service;
+	const struct cmf_client *client;
 
-	return run_private_listing(&listing);
+	mutex_lock(&service->lock);
+	client = cmf_client_next(&service->bound, *cursor);
+	if (client) {
+		*cursor = client->hash;
+		record->client.address = client->key.address;
+		record->client.queue = client->key.queue;
+		record->client.member = client->sharer->member->number;
+		record->client.connections = client->connections;
+	}
+	mutex_unlock(&service->lock);
+	return !!client;
+}
+
+static int find_waiting(const struct listing *listing, u64 *cursor, union record *record)
+{
+	struct cmf_waiting_info *info = &record->waiting;
+	struct cmf_service *service = listing->service;
+	const struct cmf_incoming *in;
+
+	mutex_lock(&service->lock);
+	in = cmf_service_next_queued(service, *cursor);
+	if (in) {
+		*cursor = in->number;
+		info->queue = in->queue->number;
+		info->member = in->sharer ? in->sharer->member->number : CMF_NO_MEMBER;
+		info->flags = cmf_queue_is_parked(in->queue) ? CMF_MEMBER_PARKED : 0;
+		cmf_request_describe(&info->request, in, 0);
+		info->request.time_ns -= ktime_get_ns() - in->arrived_ns;
+	}
+	mutex_unlock(&service->lock);
+	return !!in;
+}
+
+static int find_prefix(const struct listing *listing, u64 *cursor, union record *record)
+{
+	struct cmf_service *service = listing->service;
+	const struct cmf_rules *rules;
+	bool found;
+
+	mutex_lock(&service->lock);
+	rules = service->rules;
+	found = rules && *cursor < rules->count;
+	if (found)
+		record->prefix = rules->rule[array_index_nospec((u32)*cursor, rules->count)].prefix;
+	mutex_unlock(&service->lock);
+	return found;
 }
 
 /* Returns false for one that the listing leaves out. */
 static bool describe_conn(const struct listing *listing, const struct cmf_conn *conn,
 			  struct cmf_connection_info *info)
 {
-	u64 service_id = listing->args->service_id;
+	u64 service_id = listing->service_id;
 
 	lockdep_assert_held(&conn->lock);
 	if (!conn->wait && (!conn->lingering || conn->state == CMF_STATE_ENDED))
 		return false;
 	if ((service_id && service_id != conn->route.service_id) ||
-	    !(listing->sees_all || uid_eq(conn->census.uid, current_euid())))
+	    !(listing->sees_all || uid_eq(conn->uid, current_euid())))
 		return false;
 
-	info->number = conn->census.number;
+	info->number = conn->number;
 	info->state = conn->state;
 	info->flags = (conn->outgoing ? CMF_CONNECTION_OUTGOING : 0) |
 		      (conn->lingering ? CMF_CONNECTION_CLOSED : 0);
-	info->pid = pid_vnr(conn->census.pid);
-	info->uid = from_kuid_munged(current_user_ns(), conn->census.uid);
+	info->pid = pid_vnr(conn->pid);
+	info->uid = from_kuid_munged(current_user_ns(), conn->uid);
 	info->qp_num = conn->qp_num;
 	info->peer_qp_num = conn->peer.qp_num;
 	if (conn->route.port_num)
@@ -248,13 +207,12 @@ static bool describe_conn(const struct listing *listing, const struct cmf_conn *
 
 static int find_connection(const struct listing *listing, u64 *cursor, union record *record)
 {
-	struct cmf_census_entry *entry;
+	struct cmf_conn *conn;
 
-	while ((entry = cmf_census_next(cmf_netns_of(listing->net), *cursor))) {
-		struct cmf_conn *conn = container_of(entry, struct cmf_conn, census);
+	while ((conn = cmf_conn_table_next(cmf_netns_of(listing->net), *cursor))) {
 		bool found;
 
-		*cursor = entry->number;
+		*cursor = conn->number;
 		mutex_lock(&conn->lock);
 		found = describe_conn(listing, conn, &record->connection);
 		mutex_unlock(&conn->lock);
@@ -270,58 +228,206 @@ static int find_connection(const struct listing *listing, u64 *cursor, union rec
 	return 0;
 }
 
-int cmf_list_connections(struct net *net, struct cmf_list_args *args)
-{
-	struct listing listing = {
-		.net = net,
-		.args = args,
-		.min_record_size = CMF_CONNECTION_INFO_SIZE_V1,
-		.record_size = sizeof(struct cmf_connection_info),
-		.sees_all = capable(CAP_NET_ADMIN),
-		.find = find_connection,
-	};
+static const struct record_type {
+	unsigned int ioctl;
+	int (*find)(const struct listing *listing, u64 *cursor, union record *record);
+	size_t min_size;
+	size_t size;
+	bool is_private;
+} record_types[] = {
+	{ CMF_IOC_LIST_SERVICES, find_service, CMF_SERVICE_INFO_SIZE_V1,
+	  sizeof(struct cmf_service_info), false },
+	{ CMF_IOC_LIST_DEVICES, find_device, CMF_DEVICE_INFO_SIZE_V1,
+	  sizeof(struct cmf_device_info), false },
+	{ CMF_IOC_LIST_MEMBERS, find_member, CMF_MEMBER_INFO_SIZE_V1,
+	  sizeof(struct cmf_member_info), true },
+	{ CMF_IOC_LIST_REFUSALS, find_refusal, CMF_REFUSAL_SIZE_V1,
+	  sizeof(struct cmf_refusal), true },
+	{ CMF_IOC_LIST_CONNECTIONS, find_connection, CMF_CONNECTION_INFO_SIZE_V1,
+	  sizeof(struct cmf_connection_info), false },
+	{ CMF_IOC_LIST_OWNERS, find_owner, CMF_SERVICE_INFO_SIZE_V1,
+	  sizeof(struct cmf_service_info), false },
+	{ CMF_IOC_LIST_CLIENTS, find_client, CMF_CLIENT_INFO_SIZE_V1,
+	  sizeof(struct cmf_client_info), true },
+	{ CMF_IOC_LIST_WAITING, find_waiting, CMF_WAITING_INFO_SIZE_V1,
+	  sizeof(struct cmf_waiting_info), true },
+	{ CMF_IOC_LIST_PREFIXES, find_prefix, CMF_PREFIX_SIZE_V1,
+	  sizeof(struct cmf_prefix), true },
+};
 
-	return check_listing(&listing) ?: run_listing(&listing);
+static int write_records(const struct listing *listing, const struct record_type *type,
+			 struct cmf_list_args *args)
+{
+	size_t known = min_t(size_t, args->record_size, type->size);
+	u8 __user *to = u64_to_user_ptr(args->records);
+	u32 written = 0;
+	int ret;
+
+	args->done = 0;
+	while (!args->done) {
+		u64 place = args->cursor;
+		union record record;
+
+		memset(&record, 0, sizeof(record));
+		ret = type->find(listing, &place, &record);
+		if (ret < 0)
+			return ret;
+		args->done = !ret;
+		if (!ret || written == args->count)
+			break;
+
+		if (copy_to_user(to, &record, known) ||
+		    clear_user(to + known, args->record_size - known))
+			return -EFAULT;
+		to += args->record_size;
+		written++;
+		args->cursor = place + 1;
+		args->done = place == U64_MAX;
+
+		if (fatal_signal_pending(current))
+			return -EINTR;
+		cond_resched();
+	}
+	args->count = written;
+	return 0;
 }
 
-int cmf_explain(struct net *net, struct cmf_explain_args *args)
+/* @ioctl is one of the CMF_IOC_LIST family. */
+int cmf_list(struct net *net, kuid_t owner, unsigned int ioctl, struct cmf_list_args *args)
+{
+	struct listing listing = { .net = net, .service_id = args->service_id, .owner = owner };
+	const struct record_type *type = record_types;
+	int ret;
+
+	while (type->ioctl != ioctl)
+		type++;
+	if (!args->count || args->record_size < type->min_size ||
+	    args->record_size > CMF_MAX_USER_SIZE ||
+	    (ioctl == CMF_IOC_LIST_SERVICES && args->service_id))
+		return -EINVAL;
+
+	listing.sees_all = ioctl == CMF_IOC_LIST_CONNECTIONS && cmf_caller_sees_all();
+	if (type->is_private) {
+		listing.service = cmf_service_lookup(net, args->service_id, owner, false);
+		if (IS_ERR(listing.service))
+			return PTR_ERR(listing.service);
+	}
+	ret = write_records(&listing, type, args);
+	if (listing.service)
+		cmf_service_put(listing.service);
+	return ret;
+}
+
+int cmf_read_totals(const struct net *net, struct cmf_totals *totals)
+{
+	struct cmf_netns *netns = cmf_netns_of(net);
+	unsigned int cause;
+
+	if (totals->reserved || totals->reserved2)
+		return -EINVAL;
+	totals->abi_version = CMF_ABI_VERSION;
+	totals->arrived = atomic64_read(&netns->arrived);
+	totals->taken = atomic64_read(&netns->taken);
+	for (cause = 0; cause < CMF_CAUSE_MAX; cause++)
+		totals->refused[cause] = atomic64_read(&netns->refused[cause]);
+	return 0;
+}
+
+int cmf_read_cache_info(const struct net *net, struct cmf_cache_info *info)
+{
+	struct cmf_netns *netns = cmf_netns_of(net);
+	struct cmf_quota *quota;
+
+	if (info->reserved || info->reserved2)
+		return -EINVAL;
+	quota = cmf_quota_get();
+	if (!quota)
+		return -ENOMEM;
+
+	info->address_hits = atomic64_read(&netns->hits[CMF_LOOKUP_ADDRESS]);
+	info->address_misses = atomic64_read(&netns->misses[CMF_LOOKUP_ADDRESS]);
+	info->path_hits = atomic64_read(&netns->hits[CMF_LOOKUP_PATH]);
+	info->path_misses = atomic64_read(&netns->misses[CMF_LOOKUP_PATH]);
+	info->entries = atomic_read(&quota->used[CMF_CACHED]);
+	cmf_quota_put(quota);
+	return 0;
+}
+
+static const struct cmf_member *likely_taker(struct cmf_service *service,
+					     const struct cmf_queue *queue,
+					     const struct cmf_address *source)
+{
+	const struct cmf_sharer *sharer = cmf_balance_choice(service, queue, source);
+	const struct cmf_member *listener;
+
+	if (sharer)
+		return sharer->member;
+	list_for_each_entry(listener, &queue->listeners, queue_node)
+		if (!listener->paused && !listener->draining)
+			return listener;
+	return cmf_queue_first_member(queue);
+}
+
+/* Leaves @source empty unless the header names one. */
+static void read_source(const struct cmf_explain_args *args, struct cmf_address *source)
+{
+	const struct cmf_ip_header *header = (const void *)args->data;
+
+	if (cmf_id_is_ip(args->service_id) && memchr_inv(header->source, 0, sizeof(header->source)))
+		cmf_address_from_wire(source, header->ip_version >> 4 == 4, header->source);
+}
+
+static int explain(struct cmf_service *service, const struct cmf_key *key,
+		   struct cmf_explain_args *args)
+{
+	struct cmf_queue *queue = cmf_dispatch_lookup(service, key);
+	struct cmf_address source = {};
+
+	read_source(args, &source);
+	args->cause = source.family ? cmf_rules_try(service, &source) : 0;
+	if (!queue)
+		return args->cause ? 0 : -ENOENT;
+
+	args->cause = args->cause ?: cmf_queue_refusal(service, queue, key);
+	if (!args->cause && cmf_queue_is_full(service, queue, &source))
+		args->cause = CMF_CAUSE_QUEUE_FULL;
+	xa_lock(&service->members);
+	cmf_member_describe(likely_taker(service, queue, &source), &args->member);
+	xa_unlock(&service->members);
+	return 0;
+}
+
+int cmf_explain(struct net *net, kuid_t owner, struct cmf_explain_args *args)
 {
 	struct cmf_key key = {
 		.device = cmf_device_key(net, args->device),
 		.interface = args->member.place.interface,
-		.port = args->member.place.port_num ?: 1,
+		.port_num = args->member.place.port_num ?: 1,
 	};
-	struct cmf_dispatcher *dispatcher;
-	struct cmf_queue *queue;
+	struct cmf_service *service;
+	int ret;
 
-	if (args->reserved)
-		return -EINVAL;
-	dispatcher = cmf_service_inspect(net, args->service_id);
-	if (IS_ERR(dispatcher))
-		return PTR_ERR(dispatcher);
+	service = cmf_service_lookup(net, args->service_id, owner, false);
+	if (IS_ERR(service))
+		return PTR_ERR(service);
 
 	memcpy(key.data, args->data, CMF_MATCH_SIZE);
 	memset(&args->member, 0, sizeof(args->member));
 
-	mutex_lock(&dispatcher->lock);
-	queue = cmf_dispatch_lookup(dispatcher, &key);
-	if (queue) {
-		xa_lock(&dispatcher->members);
-		cmf_member_describe(cmf_queue_first_member(queue), &args->member);
-		xa_unlock(&dispatcher->members);
-	}
-	mutex_unlock(&dispatcher->lock);
+	mutex_lock(&service->lock);
+	ret = explain(service, &key, args);
+	mutex_unlock(&service->lock);
 
-	cmf_dispatcher_put(dispatcher);
-	return queue ? 0 : -ENOENT;
+	cmf_service_put(service);
+	return ret;
 }
 
-void cmf_show_listener(struct seq_file *out, const struct cmf_listener *listener)
+void cmf_show_member(struct seq_file *out, const struct cmf_member *member)
 {
-	const struct cmf_queue *queue = listener->member.queue;
+	const struct cmf_queue *queue = member->queue;
 
-	seq_printf(out, "cmf_service_id:\t0x%016llx\n", listener->service->id);
-	seq_printf(out, "cmf_member:\t%u\n", listener->member.number);
+	seq_printf(out, "cmf_service_id:\t0x%016llx\n", member->service->id);
+	seq_printf(out, "cmf_member:\t%u\n", member->number);
 	seq_printf(out, "cmf_queue:\t%llu\n", queue->number);
 	seq_printf(out, "cmf_waiting:\t%u\n", READ_ONCE(queue->waiting));
 	seq_printf(out, "cmf_backlog:\t%u\n", READ_ONCE(queue->backlog));

@@ -25,14 +25,12 @@ while IFS='|' read -r name headers statements; do
 done <<'END'
 CM_LISTEN_MASK|rdma/ib_cm.h|ib_cm_listen(p, 0, 0)
 COMPAT_PTR_IOCTL|linux/fs.h|p = compat_ptr_ioctl
-DATA_PATHS|rdma/ib_cm.h|struct ib_cm_req_param *r = p; p = &r->primary_path_inbound
 ECE|rdma/ib_cm.h|struct ib_cm_req_param *r = p; p = &r->ece
-INT_PATH_COUNT|rdma/ib_sa.h|void (*f)(int, struct sa_path_rec *, int, void *) = p; ib_sa_path_rec_get(p, p, 0, p, 0, 0, 0, f, p, p)
 KMEM_CACHE_CHARGE|linux/slab.h|p = kmem_cache_charge
 KUNIT_VISIBILITY|kunit/visibility.h|
+MODIFY_MAD_AGENT|rdma/ib_mad.h|ib_modify_mad(p, p, 0)
 PARAM_SET_UINT_MINMAX|linux/module.h|p = param_set_uint_minmax
 RB_ADD|linux/rbtree.h|p = rb_add
-UNSIGNED_PATH_COUNT|rdma/ib_sa.h|void (*f)(int, struct sa_path_rec *, unsigned int, void *) = p; ib_sa_path_rec_get(p, p, 0, p, 0, 0, 0, f, p, p)
 VOID_CLIENT_ADD|rdma/ib_verbs.h|struct ib_client *c = p; void (*f)(struct ib_device *) = c->add
 END
 
@@ -48,7 +46,6 @@ NEEDED='
 	p = copy_struct_from_user;
 	p = rdma_dev_access_netns;
 	p = rdma_read_gid_attr_ndev_rcu;
-	p = stream_open;
 	p = xa_alloc_cyclic'
 
 if ! messages=$(program "$NEEDED_HEADERS" "$NEEDED" | compile "$@" 2>&1); then

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
- * A request's way. Every event has the two communication IDs that the CM messages
+ * A request's progress. Every event has the two communication IDs that the CM messages
  * carry, to tie it to a capture.
  */
 #undef TRACE_SYSTEM
@@ -11,7 +11,7 @@
 
 #include <linux/tracepoint.h>
 
-#include "connection.h"
+#include "conn/conn.h"
 
 #define CMF_TRACE_EVENT_TYPES						\
 	CMF_NAME(CMF_EVENT_DISCONNECTED, "disconnected")		\

@@ -11,9 +11,10 @@
  * DOC: General rules
  *
  * Opening /dev/infiniband/cm_filter gives a blank endpoint. CMF_IOC_LISTEN,
- * CMF_IOC_HOLD, CMF_IOC_RESOLVE or CMF_IOC_MONITOR makes it a listener, a holder, an
- * outgoing connection or a monitor, with the credentials and network namespace of the task
- * that makes that call; a failed call leaves it blank. The last close() ends the object.
+ * CMF_IOC_HOLD, CMF_IOC_GUARD, CMF_IOC_RESOLVE, CMF_IOC_MONITOR or CMF_IOC_CHANNEL makes it a
+ * listener, a holder, a guard, an outgoing connection, a monitor or a channel, with the
+ * credentials and network namespace of the task that makes that call; a failed call leaves it
+ * blank. The last close() ends the object.
  *
  * Every structure that an ioctl takes starts with its size. A caller may pass a
  * shorter one, down to its CMF_*_SIZE_V1: the rest counts as zero and is not written.
@@ -32,28 +33,37 @@
  *
  * - E2BIG: the structure is longer than the module's and the excess is not zero,
  *   or it is longer than 4096 bytes.
- * - EACCES: the service belongs to another user.
+ * - EACCES: the service belongs to another user, who has not admitted the caller or whom the
+ *   caller does not trust.
  * - EADDRINUSE: something outside this module holds the service ID or port; or another
  *   network namespace has the job in an InfiniBand partition that both are in.
  * - EADDRNOTAVAIL: the address cannot be used for RDMA, as 127.0.0.1 cannot.
  * - EAGAIN: the call would wait, and the descriptor has O_NONBLOCK.
+ * - EBADF: a descriptor in the structure is not open, or not of the kind that it must be.
  * - EBADFD: the ioctl is not for this kind of endpoint.
  * - ECONNRESET: the connection has ended. Its last event says why.
- * - EEXIST: an identical filter has a listener, and one of the two does not share.
+ * - EDQUOT: the rules would exceed the service owner's share of max_prefixes.
+ * - EEXIST: an identical filter has a listener, and the two do not share in the same way.
  * - EFAULT: a pointer is bad. No request or event is lost.
  * - EINTR: a signal arrived while the call waited.
+ * - EISCONN: with CMF_CONN_RDMA_CM, the connection is established already.
  * - EINVAL: the size is too small, a field is out of range, or a reserved field
  *   or unknown flag is set.
  * - EMFILE, ENFILE: no descriptor is left. The request stays queued.
+ * - EMLINK: the port has CMF_MAX_OWNERS owners.
  * - EMSGSIZE: the private data does not fit the message.
  * - ENODEV: the RDMA device is not there, or has just been removed.
  * - ENOENT: there is no such service or member, or no filter matches.
  * - ENOMEM: the kernel or the device lacks memory. The call can be repeated.
- * - ENOSPC: the service has CMF_MAX_FILTERS filters.
+ * - ENOSPC: the service has CMF_MAX_FILTERS filters, or a guard has more than
+ *   CMF_MAX_PREFIXES prefixes.
  * - ENOTTY: the ioctl is unknown.
- * - ENOTUNIQ: the filter overlaps another, and neither takes precedence.
+ * - ENOTUNIQ: the filter overlaps another, and neither takes precedence; or the port has
+ *   several owners, and an administrator's guard names none.
  * - EOPNOTSUPP: the call does not apply to a datagram service.
- * - EPERM: the service ID needs a capability.
+ * - EPERM: the service ID needs a capability. In a container that shares the host's devices,
+ *   opening a port needs CAP_NET_ADMIN, and so does a job if the container is rootless, unless
+ *   the module's parameter trust_containers is set.
  * - EPIPE: the connection's events have all been read.
  * - EPROTO: the call is out of turn in the handshake.
  * - ETOOMANYREFS: the service's holders name CMF_MAX_GROUPS other groups.
@@ -68,9 +78,10 @@
  * Version 2 adds CMF_CONN_ADDRESS_EVENTS and fields beyond the sizes below. Version 3 adds
  * CMF_CONN_STEPWISE, CMF_IOC_CACHE_INFO and the end of struct cmf_resolve_args. Version 4 adds
  * CMF_LISTEN_MINE, CMF_LISTEN_WATCH, the ioctls from CMF_IOC_PAUSE on, and the ends of
- * struct cmf_member_info and struct cmf_refusal.
+ * struct cmf_member_info and struct cmf_refusal. Version 5 adds CMF_LISTEN_OWNER, CMF_CONN_TOS
+ * and the later flags of both kinds, the ioctls from CMF_IOC_CHANNEL on, and further ends.
  */
-#define CMF_ABI_VERSION		4
+#define CMF_ABI_VERSION		5
 
 /*
  * The least sizes that the module takes, for ever. These structures grow at their end;
@@ -92,11 +103,18 @@
 #define CMF_TOTALS_SIZE_V1		216
 #define CMF_MONITOR_ARGS_SIZE_V1	16
 #define CMF_NOTICE_SIZE_V1		544
+#define CMF_CHANNEL_ARGS_SIZE_V1	16
+#define CMF_ATTACH_ARGS_SIZE_V1		24
 #define CMF_CONNECTION_INFO_SIZE_V1	136
 #define CMF_SERVICE_INFO_SIZE_V1	232
 #define CMF_DEVICE_INFO_SIZE_V1		72
 #define CMF_MEMBER_INFO_SIZE_V1		256
 #define CMF_REFUSAL_SIZE_V1		152
+#define CMF_GUARD_ARGS_SIZE_V1		72
+#define CMF_SELECT_ARGS_SIZE_V1		8
+#define CMF_CLIENT_INFO_SIZE_V1		40
+#define CMF_WAITING_INFO_SIZE_V1	192
+#define CMF_PREFIX_SIZE_V1		20
 
 /* A service ID is one of these bases plus a port or a 32-bit job number. */
 #define CMF_SERVICE_TCP		0x0000000001060000ULL
@@ -121,14 +139,31 @@
 #define CMF_MAX_FILTERS		1048576
 #define CMF_MAX_MEMBERS		4096
 #define CMF_MAX_GROUPS		64
+#define CMF_MAX_OWNERS		256
 #define CMF_MAX_REFUSALS	16
 #define CMF_MAX_MONITORS	8
 #define CMF_MAX_NOTICES		1024
+#define CMF_MAX_PREFIXES	262144
+#define CMF_MAX_RATE_MS		3600000
 
+#define CMF_REQUEST_WINDOW	32
 #define CMF_DEFAULT_BACKLOG	4096
 #define CMF_DEFAULT_HOLD_MS	60000
 /* A client that is asked to wait gives up soon after this, and does not say so. */
 #define CMF_MAX_HOLD_MS		960000
+
+/* How long a client stays with its sharer after its last connection. */
+#define CMF_CLIENT_LINGER_MS	10000
+
+/* Times to an answer are counted up to this, up to ten times this, and so on; the last is open. */
+#define CMF_FIRST_BUCKET_NS	100000
+#define CMF_ANSWER_BUCKETS	8
+
+/* In place of a member's number. */
+#define CMF_NO_MEMBER		0xffffffffU
+
+/* The family of a GID where an address may stand. It is AF_IB, which some C libraries lack. */
+#define CMF_FAMILY_GID		27
 
 #define CMF_DEVICE_NAME_SIZE	64
 
@@ -150,6 +185,20 @@
 struct cmf_ip_header {
 	__u8 version;
 	__u8 ip_version;
+	__be16 source_port;
+	__u8 source[16];
+	__u8 destination[16];
+};
+
+/**
+ * struct cmf_job_header - how a request to one of a job's ports starts
+ * @destination_port: that port, never 0
+ * @source_port: the client's
+ * @source: the client's address; IPv4 as ``::ffff:192.0.2.1``
+ * @destination: the address that it connected to, likewise
+ */
+struct cmf_job_header {
+	__be16 destination_port;
 	__be16 source_port;
 	__u8 source[16];
 	__u8 destination[16];
@@ -225,6 +274,29 @@ struct cmf_place {
  * @CMF_LISTEN_MINE: fail with EACCES if another user has opened the service, even if the
  *                   caller could join it
  * @CMF_LISTEN_WATCH: holders only: poll() reports POLLIN while requests are parked in the queue
+ * @CMF_LISTEN_OWNER: trust the given user as the service's owner too; not with CMF_LISTEN_MINE
+ * @CMF_LISTEN_JOB_PORTS: jobs only: requests start with struct cmf_job_header. If the call that
+ *                        opens the service says so, and every listener does, its address tells
+ *                        namespaces in one InfiniBand partition apart. A client of a port whose
+ *                        listener has closed is also told not to try again.
+ * @CMF_LISTEN_CLIENTS: with CMF_LISTEN_SHARE: keep each client with one sharer; see
+ *                      struct cmf_client_info. All of a queue's sharers set it, or none.
+ * @CMF_LISTEN_GUARDED: while this member lives, its queue refuses all requests unless the
+ *                      service has a guard's rules
+ * @CMF_LISTEN_OUTAGE: holders only: the hold time also runs from when the last listener left.
+ *                     Once it is over, requests are refused at once until a listener is back.
+ *                     It takes effect if all of the queue's holders set it.
+ * @CMF_LISTEN_GATE: holders only: a listener that comes while this holder is not paused starts
+ *                   paused itself
+ *
+ * The last two also apply to the listeners of queues without a holder whose filters only add an
+ * address or a place to the holder's.
+ *
+ * Whoever owns a service decides who else gets its requests. So a call joins only a service
+ * of the caller's own user, of root or of the user that it names, whatever its capabilities.
+ *
+ * On a port, a filter with one whole destination address claims that address, and any other
+ * claims them all. Users whose claims do not meet have a service each, with the same ID.
  */
 enum cmf_listen_flags {
 	CMF_LISTEN_ASSIGN = 1 << 0,
@@ -232,6 +304,12 @@ enum cmf_listen_flags {
 	CMF_LISTEN_GROUP = 1 << 2,
 	CMF_LISTEN_MINE = 1 << 3,
 	CMF_LISTEN_WATCH = 1 << 4,
+	CMF_LISTEN_OWNER = 1 << 5,
+	CMF_LISTEN_JOB_PORTS = 1 << 6,
+	CMF_LISTEN_CLIENTS = 1 << 7,
+	CMF_LISTEN_GUARDED = 1 << 8,
+	CMF_LISTEN_OUTAGE = 1 << 9,
+	CMF_LISTEN_GATE = 1 << 10,
 };
 
 /**
@@ -252,6 +330,8 @@ enum cmf_listen_flags {
  * @max_hold_ms: out: the longest that a request can wait now, whatever @hold_ms says:
  *               the module's deadline, or CMF_MAX_HOLD_MS if that is less
  * @abi_version: out: the module's CMF_ABI_VERSION; one of version 1 leaves it 0
+ * @owner: with CMF_LISTEN_OWNER, a user ID; otherwise 0
+ * @reserved2: 0
  *
  * A listener takes requests from its filter's queue. A holder keeps the queue
  * without taking from it. A service in CMF_SERVICE_UDP gets datagram (SIDR)
@@ -271,6 +351,8 @@ struct cmf_listen_args {
 	struct cmf_place place;
 	__u32 max_hold_ms;
 	__u32 abi_version;
+	__u32 owner;
+	__u32 reserved2;
 };
 
 /**
@@ -347,13 +429,24 @@ struct cmf_route {
  * @CMF_CONN_RETRY: CMF_IOC_RESOLVE only: while the host's address does not resolve,
  *                  or it answers CMF_REASON_NO_LISTENER, try again until the timeout.
  *                  Follow a host whose MAC address or LID changes before it has the request.
- *                  Without this, an absent host fails after about 16 s.
+ *                  Without this, an absent host fails after about 16 s. Time that the
+ *                  process spends stopped or frozen between tries does not count.
  * @CMF_CONN_ADDRESS_EVENTS: report CMF_EVENT_ADDRESS_CHANGED
  * @CMF_CONN_STEPWISE: CMF_IOC_RESOLVE only: keep to rdma_cm's steps. The call itself fails
- *                     if there is no route, as with ENETUNREACH. The timeout is for the
- *                     address, which is tried once, and for the first path query.
+ *                     if there is no route, as with ENETUNREACH, or with EAGAIN if the
+ *                     source's subnet has no manager. The address and the path each have
+ *                     the timeout and one try; a refused path gives EINVAL.
  *                     CMF_EVENT_ADDRESS_RESOLVED comes first. No deadline runs from
  *                     CMF_EVENT_RESOLVED until CMF_IOC_CONNECT, which starts the module's anew.
+ * @CMF_CONN_TOS: CMF_IOC_RESOLVE only: the type of service is meant even if it is 0
+ * @CMF_CONN_RDMA_CM: end as rdma_cm's connections do. The peer's disconnect is answered only
+ *                    by CMF_IOC_DISCONNECT or close(). Between CMF_IOC_ACCEPT and
+ *                    CMF_EVENT_ESTABLISHED, CMF_IOC_DISCONNECT does nothing, and CMF_IOC_REJECT
+ *                    rejects with CMF_REASON_CONSUMER and no data. After that, CMF_IOC_NOTIFY
+ *                    fails with EISCONN. Only a disconnect leads to CMF_EVENT_TIMEWAIT_EXIT.
+ * @CMF_CONN_EAGER: with CMF_CONN_STEPWISE: CMF_IOC_CONNECT may come before CMF_EVENT_RESOLVED
+ * @CMF_CONN_REJECT: CMF_IOC_TAKE only: reject the request with CMF_REASON_CONSUMER and return 0,
+ *                   for a caller that has no descriptor left
  */
 enum cmf_conn_flags {
 	CMF_CONN_NONBLOCK = 1 << 0,
@@ -361,6 +454,10 @@ enum cmf_conn_flags {
 	CMF_CONN_RETRY = 1 << 2,
 	CMF_CONN_ADDRESS_EVENTS = 1 << 3,
 	CMF_CONN_STEPWISE = 1 << 4,
+	CMF_CONN_TOS = 1 << 5,
+	CMF_CONN_RDMA_CM = 1 << 6,
+	CMF_CONN_EAGER = 1 << 7,
+	CMF_CONN_REJECT = 1 << 8,
 };
 
 /**
@@ -379,7 +476,9 @@ enum cmf_conn_flags {
  *
  * For each removed device that the filter covers, one call by each thread fails with
  * ENODEV and sets only ``route.device``. The listener goes on working. A thread that
- * started after the removal is told only if no other has been.
+ * started after the removal is told only while poll() waits for that. poll() reports the
+ * removal until a thread has been told and, to a process that has taken a request, until one
+ * of its own has. It does so for a second more if others may have the descriptor.
  */
 struct cmf_request {
 	__u32 size;
@@ -396,13 +495,18 @@ struct cmf_request {
  * @destination: the host, with port 0
  * @source: the local address with port 0, or all zeroes to follow the routing table
  * @timeout_ms: the time from now until established, or 0 for the module's deadline
- * @tos: the type of service, or 0 for the device's default
+ * @tos: the type of service; without CMF_CONN_TOS, 0 stands for the device's default
  * @reserved: 0
  * @retry_ms: with CMF_CONN_RETRY: a reject that comes this long after CMF_IOC_CONNECT is
  *            final, and has no error; 0 for no such limit
  * @ack_timeout: on RoCE, the peer's queue pair waits 4.096 us * 2^this for an
  *               acknowledgment, up to 31; 0 for rdma_cm's default
  * @reserved2: 0
+ * @source_port: the client's port in the request's header, or 0 for a random one. One below
+ *               1024 needs @job_port, and is then told only to the job.
+ * @job_port: for a job, a port or 0. The request then starts with struct cmf_job_header. If the
+ *            job has no listener for it, the host's IP port of that number is tried once.
+ * @reserved3: 0
  *
  * Starts an outgoing connection. On CMF_EVENT_RESOLVED, make a queue pair on the
  * device that CMF_IOC_QUERY names and call CMF_IOC_CONNECT. On CMF_EVENT_REPLY,
@@ -410,6 +514,9 @@ struct cmf_request {
  *
  * On InfiniBand a path query that fails is repeated until the timeout. With neither
  * @timeout_ms nor CMF_CONN_RETRY that stops after 60 s, and a refusal gives EHOSTUNREACH.
+ *
+ * A user's requests to one host go out as fast as that host receives them. While it is silent,
+ * CMF_REQUEST_WINDOW are out and the others wait.
  */
 struct cmf_resolve_args {
 	__u32 size;
@@ -423,6 +530,9 @@ struct cmf_resolve_args {
 	__u32 retry_ms;
 	__u8 ack_timeout;
 	__u8 reserved2[3];
+	__be16 source_port;
+	__be16 job_port;
+	__u32 reserved3;
 };
 
 /**
@@ -493,6 +603,9 @@ struct cmf_step_args {
  *                             another hardware address, as RDMA_CM_EVENT_ADDR_CHANGE
  *                             tells. It may recur, and does not end the connection.
  * @CMF_EVENT_ADDRESS_RESOLVED: with CMF_CONN_STEPWISE, first: the device is known
+ * @CMF_EVENT_REQUEST: CMF_IOC_NEXT only: a listener has a request to take
+ * @CMF_EVENT_RDMA_CM: CMF_IOC_NEXT only: rdma_cm has an event to get
+ * @CMF_EVENT_LOST: CMF_IOC_NEXT only: something that was attached has been closed
  */
 enum cmf_event_type {
 	CMF_EVENT_RESOLVED = 1,
@@ -506,10 +619,13 @@ enum cmf_event_type {
 	CMF_EVENT_DEVICE_REMOVED,
 	CMF_EVENT_ADDRESS_CHANGED,
 	CMF_EVENT_ADDRESS_RESOLVED,
+	CMF_EVENT_REQUEST,
+	CMF_EVENT_RDMA_CM,
+	CMF_EVENT_LOST,
 };
 
 /**
- * struct cmf_event - CMF_IOC_EVENT
+ * struct cmf_event - CMF_IOC_EVENT and CMF_IOC_NEXT
  * @size: sizeof(struct cmf_event)
  * @reserved: 0
  * @type: out: from enum cmf_event_type
@@ -517,6 +633,7 @@ enum cmf_event_type {
  * @reason: out: the reject reason, or 0
  * @error: out: a positive errno, or 0
  * @message: out: the peer's reply, or the data of its reject or disconnect
+ * @cookie: out: with CMF_IOC_NEXT, that of the listener or connection; otherwise 0
  */
 struct cmf_event {
 	__u32 size;
@@ -526,6 +643,49 @@ struct cmf_event {
 	__u16 reason;
 	__u32 error;
 	struct cmf_message message;
+	__aligned_u64 cookie;
+};
+
+/**
+ * struct cmf_channel_args - CMF_IOC_CHANNEL
+ * @size: sizeof(struct cmf_channel_args)
+ * @reserved: 0
+ * @rdma_cm: a descriptor of /dev/infiniband/rdma_cm with O_NONBLOCK; the channel keeps its file
+ * @reserved2: 0
+ *
+ * A channel is an event channel of rdma_cm that our listeners and connections can join. It
+ * passes write() on to rdma_cm, and keeps all their events in the order in which they happened.
+ * Each wakes its pollers, so add it to an epoll set only after this call.
+ *
+ * CMF_IOC_NEXT gives the oldest event, and never waits. CMF_IOC_WAIT waits for one, unless the
+ * descriptor has O_NONBLOCK. CMF_IOC_RDMA_CM_FD returns a new close-on-exec descriptor of
+ * rdma_cm's file, as migrating an id needs. Those two take struct cmf_step_args.
+ */
+struct cmf_channel_args {
+	__u32 size;
+	__u32 reserved;
+	__s32 rdma_cm;
+	__u32 reserved2;
+};
+
+/**
+ * struct cmf_attach_args - CMF_IOC_ATTACH, on a listener or a connection
+ * @size: sizeof(struct cmf_attach_args)
+ * @reserved: 0
+ * @channel: the channel's descriptor, or -1 for none; it replaces any earlier one
+ * @events: ``1 << type`` for each enum cmf_event_type of a connection that the channel reports
+ * @cookie: what CMF_IOC_NEXT calls it
+ *
+ * Detach it before closing it. Events that are waiting count as happening now. When such a
+ * listener closes, requests that no other filter matches are rejected with CMF_REASON_CONSUMER,
+ * as under rdma_cm.
+ */
+struct cmf_attach_args {
+	__u32 size;
+	__u32 reserved;
+	__s32 channel;
+	__u32 events;
+	__aligned_u64 cookie;
 };
 
 /**
@@ -539,6 +699,8 @@ struct cmf_event {
  * @ece_options: out: likewise
  * @abi_version: out: as in struct cmf_listen_args
  * @reserved2: 0
+ * @roce: out: 1 on RoCE, and 0 on InfiniBand
+ * @reserved3: 0
  *
  * Works from CMF_IOC_TAKE, or from the first event that tells of the device, until the
  * descriptor is closed.
@@ -552,6 +714,8 @@ struct cmf_query_args {
 	__u32 ece_options;
 	__u32 abi_version;
 	__u32 reserved2;
+	__u32 roce;
+	__u32 reserved3;
 };
 
 /**
@@ -573,7 +737,7 @@ struct cmf_qp_attr_args {
  * enum cmf_cause - why a request did not become a connection
  * @CMF_CAUSE_NO_MATCH: no filter matched
  * @CMF_CAUSE_QUEUE_FULL: its queue had reached the backlog
- * @CMF_CAUSE_MODULE_FULL: the owner had used up its share of max_waiting
+ * @CMF_CAUSE_MODULE_FULL: the owner had used up its share of max_waiting or max_clients
  * @CMF_CAUSE_NO_MEMORY: the kernel had no memory for it
  * @CMF_CAUSE_HOLD_EXPIRED: it stayed parked for the hold time, or until the deadline
  * @CMF_CAUSE_DEADLINE: its queue's listeners did not take it before the deadline
@@ -587,6 +751,11 @@ struct cmf_qp_attr_args {
  * @CMF_CAUSE_DUPLICATE: it was a copy of one that had been taken
  * @CMF_CAUSE_DEVICE_REMOVED: its device went while it was queued
  * @CMF_CAUSE_WRONG_GID: on InfiniBand, it was meant for another adapter
+ * @CMF_CAUSE_DENIED: a guard's prefixes rule out its client
+ * @CMF_CAUSE_CLIENT_LIMIT: its client had as many connections as a guard allows
+ * @CMF_CAUSE_RATE_LIMIT: its client had sent as many requests as a guard allows for now
+ * @CMF_CAUSE_UNGUARDED: its queue has CMF_LISTEN_GUARDED, and the service had no rules
+ * @CMF_CAUSE_OUTAGE: its queue's last listener had left longer ago than the hold time
  * @CMF_CAUSE_MAX: room for causes
  */
 enum cmf_cause {
@@ -605,6 +774,11 @@ enum cmf_cause {
 	CMF_CAUSE_DUPLICATE,
 	CMF_CAUSE_DEVICE_REMOVED,
 	CMF_CAUSE_WRONG_GID,
+	CMF_CAUSE_DENIED,
+	CMF_CAUSE_CLIENT_LIMIT,
+	CMF_CAUSE_RATE_LIMIT,
+	CMF_CAUSE_UNGUARDED,
+	CMF_CAUSE_OUTAGE,
 	CMF_CAUSE_MAX = 24,
 };
 
@@ -624,7 +798,12 @@ enum cmf_cause {
 	name(CMF_CAUSE_WITHDRAWN, "withdrawn")				\
 	name(CMF_CAUSE_DUPLICATE, "duplicate")				\
 	name(CMF_CAUSE_DEVICE_REMOVED, "device" gap "removed")		\
-	name(CMF_CAUSE_WRONG_GID, "wrong" gap "gid")
+	name(CMF_CAUSE_WRONG_GID, "wrong" gap "gid")			\
+	name(CMF_CAUSE_DENIED, "denied")				\
+	name(CMF_CAUSE_CLIENT_LIMIT, "client" gap "limit")		\
+	name(CMF_CAUSE_RATE_LIMIT, "rate" gap "limit")			\
+	name(CMF_CAUSE_UNGUARDED, "unguarded")				\
+	name(CMF_CAUSE_OUTAGE, "outage")
 
 /**
  * struct cmf_list_args - the CMF_IOC_LIST family, on any endpoint
@@ -633,17 +812,19 @@ enum cmf_cause {
  * @service_id: the service to look into; 0 for CMF_IOC_LIST_SERVICES, and for the
  *              connections of all services
  * @cursor: where to start, 0 at first; out: where to go on. It counts service IDs,
- *          device indexes, member numbers, refusals or connections.
+ *          device indexes, member numbers, refusals or connections, and is opaque for the rest.
  * @records: a pointer to the records
  * @count: how many fit there, at least 1; out: how many were written
  * @done: out: 1 if nothing follows, else 0
  *
  * CMF_IOC_LIST_SERVICES gives struct cmf_service_info for the caller's network
- * namespace. The others give struct cmf_device_info, struct cmf_member_info and
- * struct cmf_refusal, oldest first; the last two only to callers that may join the
- * service. CMF_IOC_LIST_CONNECTIONS gives struct cmf_connection_info for the caller's own
- * in its namespace, or with CAP_NET_ADMIN for everybody's. What exists throughout a listing
- * appears exactly once.
+ * namespace, one for each ID, and CMF_IOC_LIST_OWNERS gives one for each owner of an ID.
+ * CMF_IOC_LIST_DEVICES gives struct cmf_device_info. CMF_IOC_LIST_CONNECTIONS gives
+ * struct cmf_connection_info for the caller's own in its namespace, or with CAP_NET_ADMIN for
+ * everybody's. The rest are only for callers that may join the service: struct cmf_member_info,
+ * struct cmf_refusal and struct cmf_waiting_info, oldest first, struct cmf_client_info and
+ * struct cmf_prefix. What exists throughout a listing appears exactly once, unless it is a
+ * prefix whose rules are replaced meanwhile.
  */
 struct cmf_list_args {
 	__u32 size;
@@ -656,6 +837,33 @@ struct cmf_list_args {
 };
 
 /**
+ * struct cmf_select_args - CMF_IOC_SELECT, on a blank endpoint
+ * @size: sizeof(struct cmf_select_args)
+ * @owner: a user ID, or -1 to undo the choice
+ *
+ * A port may have several owners. From now on, a service ID in this descriptor's listings,
+ * CMF_IOC_EXPLAIN and CMF_IOC_PAUSE means that user's service. The call may be repeated, and
+ * gives no right. To a listener, a holder or a guard, its own ID means its own service.
+ * Otherwise an ID means the caller's own service, else one that admits it, else the oldest.
+ */
+struct cmf_select_args {
+	__u32 size;
+	__u32 owner;
+};
+
+/**
+ * enum cmf_service_flags - flags of struct cmf_service_info
+ * @CMF_SERVICE_WHOLE: it claims the whole ID, not only some addresses of a port
+ * @CMF_SERVICE_GUARDED: it has a guard's rules
+ * @CMF_SERVICE_TENANT: other users have, or have had, other addresses of its port
+ */
+enum cmf_service_flags {
+	CMF_SERVICE_WHOLE = 1 << 0,
+	CMF_SERVICE_GUARDED = 1 << 1,
+	CMF_SERVICE_TENANT = 1 << 2,
+};
+
+/**
  * struct cmf_service_info - one service
  * @service_id: its ID
  * @owner: the user who opened it
@@ -665,6 +873,12 @@ struct cmf_list_args {
  * @arrived: requests that have arrived
  * @taken: requests handed to a listener; one dispatched again counts again
  * @refused: requests that went no further, by enum cmf_cause
+ * @flags: from enum cmf_service_flags
+ * @allowed: how many prefixes its rules allow
+ * @denied: how many they deny
+ * @per_client: as in struct cmf_guard_args
+ * @rate: likewise
+ * @rate_ms: likewise
  */
 struct cmf_service_info {
 	__aligned_u64 service_id;
@@ -675,6 +889,12 @@ struct cmf_service_info {
 	__aligned_u64 arrived;
 	__aligned_u64 taken;
 	__aligned_u64 refused[CMF_CAUSE_MAX];
+	__u32 flags;
+	__u32 allowed;
+	__u32 denied;
+	__u32 per_client;
+	__u32 rate;
+	__u32 rate_ms;
 };
 
 /**
@@ -696,6 +916,10 @@ struct cmf_device_info {
  * @CMF_MEMBER_PARKED: the queue has a holder, and no listener that may take
  * @CMF_MEMBER_GROUP: a holder that names a group
  * @CMF_MEMBER_PAUSED: it is paused; see struct cmf_pause_args
+ * @CMF_MEMBER_JOB_PORTS: its service keeps to CMF_LISTEN_JOB_PORTS
+ * @CMF_MEMBER_DRAINING: it is being drained; see there too
+ * @CMF_MEMBER_CLIENTS: a sharer that has CMF_LISTEN_CLIENTS
+ * @CMF_MEMBER_GUARDED: it has CMF_LISTEN_GUARDED
  */
 enum cmf_member_flags {
 	CMF_MEMBER_HOLDER = 1 << 0,
@@ -703,6 +927,10 @@ enum cmf_member_flags {
 	CMF_MEMBER_PARKED = 1 << 2,
 	CMF_MEMBER_GROUP = 1 << 3,
 	CMF_MEMBER_PAUSED = 1 << 4,
+	CMF_MEMBER_JOB_PORTS = 1 << 5,
+	CMF_MEMBER_DRAINING = 1 << 6,
+	CMF_MEMBER_CLIENTS = 1 << 7,
+	CMF_MEMBER_GUARDED = 1 << 8,
 };
 
 /**
@@ -724,6 +952,10 @@ enum cmf_member_flags {
  * @place: the rest of it, with the name of that device
  * @own_taken: those of @taken that this member took
  * @listeners: how many listeners have ever joined the queue
+ * @connections: those of @own_taken that have not ended
+ * @clients: with CMF_MEMBER_CLIENTS, the clients that are bound to this member
+ * @answer_ns: the times from arrival to accept or reject of the queue's requests, added up
+ * @answers: those requests, each counted once, by that time; see CMF_FIRST_BUCKET_NS
  */
 struct cmf_member_info {
 	__u32 member;
@@ -742,6 +974,30 @@ struct cmf_member_info {
 	struct cmf_place place;
 	__aligned_u64 own_taken;
 	__aligned_u64 listeners;
+	__u32 connections;
+	__u32 clients;
+	__aligned_u64 answer_ns;
+	__aligned_u64 answers[CMF_ANSWER_BUCKETS];
+};
+
+/**
+ * struct cmf_client_info - a client that is bound to a sharer
+ * @address: on RoCE, the address in the GID that replies go to. On InfiniBand, the source in
+ *           the IP header or, without one, the GID, as CMF_FAMILY_GID.
+ * @queue: the sharer's queue
+ * @member: the sharer
+ * @connections: the client's requests and connections there that have not ended
+ *
+ * With CMF_LISTEN_CLIENTS, a new client is bound to the sharer that has the fewest, and is
+ * neither paused nor draining. That one gets all its requests, until the client has had no
+ * connection for CMF_CLIENT_LINGER_MS or the sharer is closed. The queue's backlog is then that
+ * of each sharer.
+ */
+struct cmf_client_info {
+	struct cmf_address address;
+	__aligned_u64 queue;
+	__u32 member;
+	__u32 connections;
 };
 
 /**
@@ -770,22 +1026,103 @@ struct cmf_refusal {
 };
 
 /**
+ * struct cmf_waiting_info - a request in a queue
+ * @queue: the queue's number
+ * @member: the sharer that its client is bound to, or CMF_NO_MEMBER
+ * @flags: CMF_MEMBER_PARKED or 0
+ * @request: with the time of its arrival, and no cause
+ */
+struct cmf_waiting_info {
+	__aligned_u64 queue;
+	__u32 member;
+	__u32 flags;
+	struct cmf_refusal request;
+};
+
+/**
+ * struct cmf_prefix - clients that a guard allows or denies
+ * @family: AF_INET, AF_INET6 or CMF_FAMILY_GID. IPv4 is never given as a mapped IPv6 address, and
+ *          a datagram service knows no GIDs.
+ * @bits: how many leading bits count; the others must be zero
+ * @deny: 1 to deny them, 0 to allow them
+ * @bytes: as in struct cmf_address
+ */
+struct cmf_prefix {
+	__u16 family;
+	__u8 bits;
+	__u8 deny;
+	__u8 bytes[16];
+};
+
+/**
+ * enum cmf_guard_flags - flags of struct cmf_guard_args
+ * @CMF_GUARD_OWNER: guard the given user's service
+ * @CMF_GUARD_LIFT: remove the rules, and open no service; give no prefixes and no limits
+ */
+enum cmf_guard_flags {
+	CMF_GUARD_OWNER = 1 << 0,
+	CMF_GUARD_LIFT = 1 << 1,
+};
+
+/**
+ * struct cmf_guard_args - CMF_IOC_GUARD
+ * @size: sizeof(struct cmf_guard_args)
+ * @flags: from enum cmf_guard_flags
+ * @service_id: the service, which is opened if need be
+ * @address: on a port, an address to claim, with no port and no scope; or all zeroes
+ * @prefixes: a pointer to an array of struct cmf_prefix, in any order
+ * @count: their number
+ * @owner: with CMF_GUARD_OWNER, a user ID; otherwise 0
+ * @per_client: how many requests and connections a client may have, or 0 for any number
+ * @rate: how many requests a client may send at once and in each @rate_ms, or 0 likewise
+ * @rate_ms: with @rate, 1 to CMF_MAX_RATE_MS; otherwise 0
+ * @reserved: 0
+ *
+ * Replaces the service's rules in one step, for its owner or CAP_NET_ADMIN. The descriptor keeps
+ * the service open. The rules stay when it is closed, and cover all of the owner's addresses.
+ * Without CMF_GUARD_OWNER, the service is that which has @address, else the caller's own, else
+ * the only one.
+ *
+ * Rules apply before any filter, to a client as in struct cmf_client_info and to its GID. For
+ * each of the two the longest prefix decides, and of equal ones that which denies. A client is
+ * refused if either is denied, or if some prefix allows and neither is allowed. On InfiniBand,
+ * once any GID is allowed, an address no longer admits. Requests that were waiting already are
+ * held against the prefixes when they are taken, and no connection is ended.
+ */
+struct cmf_guard_args {
+	__u32 size;
+	__u32 flags;
+	__aligned_u64 service_id;
+	struct cmf_address address;
+	__aligned_u64 prefixes;
+	__u32 count;
+	__u32 owner;
+	__u32 per_client;
+	__u32 rate;
+	__u32 rate_ms;
+	__u32 reserved;
+};
+
+/**
  * struct cmf_explain_args - CMF_IOC_EXPLAIN, on any endpoint
  * @size: sizeof(struct cmf_explain_args)
  * @device: the index of the device that the request would arrive on
  * @service_id: the service, which the caller must be allowed to join
  * @data: the bytes that filters would see
- * @reserved: 0
+ * @cause: out: 0, or why a guard, a holder or a full queue would refuse the request. If no
+ *         filter matches either, @member is zero. Prefixes and limits count only if @data names
+ *         a source, and those of GIDs do not.
  * @member: in: only its place's interface and port (0 for the first), where the request
  *          would arrive;
- *          out: a member of the queue that would get it, a listener if there is one
+ *          out: a member of the queue that would get it: the sharer that the source is bound
+ *          to, else a listener that may take it, else any listener, else a holder
  */
 struct cmf_explain_args {
 	__u32 size;
 	__u32 device;
 	__aligned_u64 service_id;
 	__u8 data[CMF_MATCH_SIZE];
-	__u32 reserved;
+	__u32 cause;
 	struct cmf_member_info member;
 };
 
@@ -816,10 +1153,13 @@ struct cmf_cache_info {
 
 /**
  * enum cmf_pause_flags - flags of struct cmf_pause_args
- * @CMF_PAUSE_RESUME: end the pause instead
+ * @CMF_PAUSE_RESUME: end the pause instead, or with CMF_PAUSE_DRAIN the drain
+ * @CMF_PAUSE_DRAIN: listeners only: take the requests of the clients that are bound to it, and
+ *                   no others. This is independent of a pause.
  */
 enum cmf_pause_flags {
 	CMF_PAUSE_RESUME = 1 << 0,
+	CMF_PAUSE_DRAIN = 1 << 1,
 };
 
 /**
@@ -832,8 +1172,9 @@ enum cmf_pause_flags {
  * @reserved: 0
  *
  * A paused listener takes no requests. A paused holder keeps all listeners of its queue from
- * taking, later ones too. Connections go on. The pause ends with the member, and repeating
- * a call does no harm.
+ * taking, later ones too. While its queue has no listener, it also parks the requests for
+ * queues without a holder whose filters only add an address or a place to its own.
+ * Connections go on. The pause ends with the member, and repeating a call does no harm.
  */
 struct cmf_pause_args {
 	__u32 size;
@@ -920,6 +1261,8 @@ struct cmf_connection_info {
  *           namespace has had since the module was loaded
  * @taken: out: likewise
  * @refused: out: likewise
+ * @abi_version: out: as in struct cmf_listen_args; one before version 5 leaves it 0
+ * @reserved2: 0
  */
 struct cmf_totals {
 	__u32 size;
@@ -927,6 +1270,8 @@ struct cmf_totals {
 	__aligned_u64 arrived;
 	__aligned_u64 taken;
 	__aligned_u64 refused[CMF_CAUSE_MAX];
+	__u32 abi_version;
+	__u32 reserved2;
 };
 
 /**
@@ -953,6 +1298,9 @@ struct cmf_monitor_args {
  * @CMF_NOTICE_PAUSED: it is paused
  * @CMF_NOTICE_RESUMED: it is no longer
  * @CMF_NOTICE_LOST: notices are missing here, since CMF_MAX_NOTICES were unread
+ * @CMF_NOTICE_TAKEN: a listener has taken a request; the notice describes both
+ * @CMF_NOTICE_DRAINING: a listener is being drained
+ * @CMF_NOTICE_UNDRAINED: it is no longer
  */
 enum cmf_notice_type {
 	CMF_NOTICE_ARRIVED = 1,
@@ -962,6 +1310,9 @@ enum cmf_notice_type {
 	CMF_NOTICE_PAUSED,
 	CMF_NOTICE_RESUMED,
 	CMF_NOTICE_LOST,
+	CMF_NOTICE_TAKEN,
+	CMF_NOTICE_DRAINING,
+	CMF_NOTICE_UNDRAINED,
 };
 
 /**
@@ -1026,5 +1377,16 @@ struct cmf_notice {
 #define CMF_IOC_TOTALS		_IO(CMF_IOC_TYPE, CMF_IOC_BASE + 21)
 #define CMF_IOC_MONITOR		_IO(CMF_IOC_TYPE, CMF_IOC_BASE + 22)
 #define CMF_IOC_NOTICE		_IO(CMF_IOC_TYPE, CMF_IOC_BASE + 23)
+#define CMF_IOC_CHANNEL		_IO(CMF_IOC_TYPE, CMF_IOC_BASE + 24)
+#define CMF_IOC_ATTACH		_IO(CMF_IOC_TYPE, CMF_IOC_BASE + 25)
+#define CMF_IOC_NEXT		_IO(CMF_IOC_TYPE, CMF_IOC_BASE + 26)
+#define CMF_IOC_WAIT		_IO(CMF_IOC_TYPE, CMF_IOC_BASE + 27)
+#define CMF_IOC_RDMA_CM_FD	_IO(CMF_IOC_TYPE, CMF_IOC_BASE + 28)
+#define CMF_IOC_GUARD		_IO(CMF_IOC_TYPE, CMF_IOC_BASE + 29)
+#define CMF_IOC_SELECT		_IO(CMF_IOC_TYPE, CMF_IOC_BASE + 30)
+#define CMF_IOC_LIST_OWNERS	_IO(CMF_IOC_TYPE, CMF_IOC_BASE + 31)
+#define CMF_IOC_LIST_CLIENTS	_IO(CMF_IOC_TYPE, CMF_IOC_BASE + 32)
+#define CMF_IOC_LIST_WAITING	_IO(CMF_IOC_TYPE, CMF_IOC_BASE + 33)
+#define CMF_IOC_LIST_PREFIXES	_IO(CMF_IOC_TYPE, CMF_IOC_BASE + 34)
 
 #endif /* _UAPI_RDMA_IB_CM_FILTER_H */

@@ -2,29 +2,13 @@
 # shellcheck shell=bash
 # What all ways of installing must give. Source this, define the cases, and call
 # "install_main". Each case builds on those before it.
-# shellcheck source=tools/selftests/support/tap.sh
-. "$CMF_SRC/tools/selftests/support/tap.sh"
+# shellcheck source=tools/testing/selftests/support/tap.sh
+. "$CMF_SRC/tools/testing/selftests/support/tap.sh"
 
 TAP_WAIT=300
 DEVICE=/dev/infiniband/cm_filter
 MODULES=/lib/modules/$VM_RELEASE
 DKMS_SETTINGS=/etc/dkms/ib-cm-filter.conf
-
-# depmod would take many minutes to read every module of a distribution's kernel.
-keep_only_rdma_modules() {
-	local file
-
-	rm "$MODULES/kernel"
-	grep -oE '^[^:]*/(infiniband/core/|configfs)[^:]*' "$MODULES/modules.dep" | while read -r file; do
-		install -D "$VM_KERNEL_DIR$MODULES/$file" "$MODULES/$file"
-	done
-}
-
-# From here on, only what is installed can be found.
-hide_the_build_tree() {
-	PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin
-	rm /run/modprobe.d/build-tree.conf
-}
 
 # Headers against which nothing builds, with RDMA but without the symbols of Linux 5.10.
 add_old_kernel() {
@@ -44,8 +28,12 @@ spare_compiling() {
 	echo "MAKE[0]='cp $1/module/$VM_RELEASE/$module $module'" >"$DKMS_SETTINGS"
 }
 
-as_nobody() {
-	setpriv --reuid nobody --regid nogroup --clear-groups "$@"
+# refuses_a_module_of_make_install COMMAND...
+refuses_a_module_of_make_install() {
+	install -D /dev/null "$MODULES/updates/ib_cm_filter.ko"
+	assert_status 1 "$@"
+	assert_contains "$stderr" "run 'make uninstall' first"
+	rm "$MODULES/updates/ib_cm_filter.ko"
 }
 
 check_nothing_is_installed() {
@@ -56,35 +44,36 @@ check_nothing_is_installed() {
 	assert_eq "$(find /usr/src /var/lib/dkms -maxdepth 1 -name 'ib?cm?filter*')" ''
 }
 
-# check_loading PATTERN: the module's file is at a path like this
-check_loading() {
+# check_installation PATTERN EXAMPLES: of the module's path, and the examples' directory
+check_installation() {
+	assert man -w 1 cmfilter
+	assert man -w 4 ib_cm_filter
+	assert man -w 3 cmf_listen
+
+	# It loads by hand, on first use and at boot.
 	assert_match "$(modinfo -n ib_cm_filter)" "$1"
 	modprobe ib_cm_filter
 	assert_eq "$(stat -c %a "$DEVICE")" 666
 	assert_eq "cmfilter $(</sys/module/ib_cm_filter/version)" "$(cmfilter --version)"
 
 	vm_module_unload
-	as_nobody cmfilter list
+	setpriv --reuid nobody --regid nogroup --clear-groups cmfilter list
 	assert test -c "$DEVICE"
 
 	vm_module_unload
 	echo ib_cm_filter >ib_cm_filter.conf
 	/lib/systemd/systemd-modules-load "$PWD/ib_cm_filter.conf"
 	assert test -c "$DEVICE"
-}
 
-# check_example DIRECTORY: build the server there, and connect to it
-check_example() {
 	# shellcheck disable=SC2046 # several flags
-	cc -o server "$1/echo_server.c" $(pkg-config --cflags --libs libcmfilter)
+	cc -o server "$2/echo_server.c" $(pkg-config --cflags --libs libcmfilter)
 	spawn server ./server 7471 0:str=db
 	wait_for_line server.log listening
 	assert_status 0 cmfilter connect "$VM_ADDR" --port 7471 --data 0:str=db --message hello
 	assert_contains "$stdout" hello
-}
+	stop server
 
-# An unmodified client, past a server with another filter, to an unmodified server.
-check_stock_client() {
+	# An unmodified client, past a server with another filter, to an unmodified server
 	spawn other cmfilter listen --port 7471 --match 0:str=other
 	spawn holder cmfilter hold --port 7471 --for 300s
 	wait_for_line other.log listening
@@ -96,15 +85,17 @@ check_stock_client() {
 	refute has_line other.log request
 }
 
-check_manual() {
-	assert man -w 1 cmfilter
-	assert man -w 4 ib_cm_filter
-	assert man -w 3 cmf_listen
-}
-
 install_main() {
-	keep_only_rdma_modules
-	hide_the_build_tree
+	local file
+
+	# depmod would take many minutes to read every module of a distribution's kernel.
+	rm "$MODULES/kernel"
+	grep -oE '^[^:]*/(infiniband/core/|configfs)[^:]*' "$MODULES/modules.dep" | while read -r file; do
+		install -D "$VM_KERNEL_DIR$MODULES/$file" "$MODULES/$file"
+	done
+	# From here on, only what is installed can be found.
+	PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin
+	rm /run/modprobe.d/build-tree.conf
 	# Installed headers would bring this tool. Its type information is optional.
 	ln -sf /bin/true /usr/local/bin/pahole
 	tap_main

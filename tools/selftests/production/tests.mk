@@ -1,8 +1,0 @@
-# SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
-#
-# Containers, pausing and starting on demand, and seeing what happens.
-
-TEST_PACKAGES += python3-prometheus-client
-
-test_pause_SOURCES := $(addprefix $(SELFTESTS)/limits/,callers.c meters.c)
-test_seeing_SOURCES := $(addprefix $(SELFTESTS)/limits/,callers.c meters.c)

@@ -1,0 +1,91 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+# A program sees the same events, values and errors with "cmfilter run --job" as without.
+# The scenarios are in preload/cm_trace/.
+
+# shellcheck source=tools/testing/selftests/support/run.sh
+. "${0%/*}/../support/run.sh"
+
+# Several scenarios want the reject of a port that has no listener.
+RUN_OPTIONS=(--job 4711 --wait 0)
+SETTINGS=/sys/kernel/config/rdma_cm/$VM_DEVICE
+
+same_traces() {
+	local scenario
+
+	for scenario; do
+		same_trace "$scenario"
+	done
+}
+
+test_handshakes() {
+	same_traces connect timewait refusals misuse notify stale_reply
+}
+
+test_what_programs_rely_on() {
+	same_traces edges early_disconnect stale_request crossed_connects source_ports
+	RUN_OPTIONS=(--job 4711 --wait 900s)
+	same_trace nobody_can_come
+	[[ $VM_FABRIC == ib ]] || assert_contains "$stock" ADDR_ERROR
+}
+
+test_clients() {
+	same_traces client_steps client_misuse
+	same_trace client_steps "$VM_ADDR6"
+}
+
+test_a_type_of_service_of_0_overrides_the_default() {
+	[[ $VM_FABRIC == roce ]] || skip "only RoCE has a default"
+	[[ -d ${SETTINGS%/*} ]] || mount -t configfs none /sys/kernel/config
+	mkdir "$SETTINGS"
+	echo 96 >"$SETTINGS/ports/1/default_roce_tos"
+	# The module's cache still has the old default for an address that other cases use.
+	same_trace client_steps "$VM_ADDR2"
+	assert_match "$stock" "class=96.*class=104.*class=32.*class=0"
+}
+
+test_absent_host() {
+	ip link set "$VM_NETDEV" arp on
+	same_trace absent_host
+}
+
+test_binds() {
+	same_traces bindings bind_conflicts address_reuse any_port unbound_listen both_families
+}
+
+test_channels() {
+	same_traces old_commands shared_channel polling order migrate acknowledgements synchronous
+}
+
+test_threads_and_descriptors() {
+	same_traces threads descriptor_limit descriptors tidying_elsewhere tidying_meanwhile
+	EXPECTED_WARNING="by a direct system call" same_trace tidying
+}
+
+test_hard_limit() {
+	goes_on_at_the_limit server "RDMA_CM_EVENT_REJECTED 28"
+	goes_on_at_the_limit client "Too many open files"
+}
+
+test_processes() {
+	same_traces fork signals
+}
+
+test_datagrams_stay_with_the_host() {
+	EXPECTED_WARNING="made no connection" same_trace datagram
+}
+
+test_device_removal() {
+	same_trace_across vm_device_recreate removal
+	EXPECTED_WARNING="made no connection" same_trace_across vm_device_recreate client_removal
+}
+
+teardown() {
+	if [[ -d $SETTINGS ]]; then
+		echo 0 >"$SETTINGS/ports/1/default_roce_tos"
+		rmdir "$SETTINGS"
+	fi
+	[[ $VM_FABRIC == ib ]] || ip link set "$VM_NETDEV" arp off
+}
+
+tap_main

@@ -1,0 +1,384 @@
+// SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
+/* What an actor does with a request: first as its client, then as its server. */
+#include "race.h"
+
+/* Above the queue pairs that rxe hands out, and below those of fake_qp_num() */
+#define FIRST_QP	0x100000
+#define QPS		0x100000
+
+#define MAX_TIMEOUT_MS	500
+#define ENDLESS_HOLD_MS	3600000
+#define MAX_HOLD_MS	200
+
+enum side { SIDE_CLIENT, SIDE_SERVER };
+
+bool lacks_memory(int result)
+{
+	return result == -ENOMEM && ledger->short_of_memory;
+}
+
+static struct cmf_message payload_message(const struct entry *entry, enum side side)
+{
+	unsigned int number = ledger->first_qp_num + entry->payload.serial * 2 + side;
+	struct cmf_message message = {
+		.qp_num = FIRST_QP + number % QPS,
+		.qp_type = IBV_QPT_RC,
+		.data_len = sizeof(entry->payload),
+	};
+
+	memcpy(message.data, &entry->payload, sizeof(entry->payload));
+	return message;
+}
+
+static bool carries_payload(const struct cmf_message *message, const struct entry *entry)
+{
+	return !memcmp(message->data, &entry->payload, sizeof(entry->payload));
+}
+
+/* Returns false if the connection has ended, or another thread was first. */
+static bool step_worked(const struct endpoint *endpoint, const char *step, int result)
+{
+	require(!result || result == -ECONNRESET || result == -EPROTO || lacks_memory(result),
+		endpoint->entry, "cannot %s: %s", step, strerror(-result));
+	return !result;
+}
+
+/*
+ * The client, the server or both end a connection, and the other waits to be told.
+ * But ib_cm has one try at allocating a DREQ, so nobody waits while memory is short.
+ */
+static enum next_step end_if_due(const struct endpoint *endpoint, enum side side)
+{
+	unsigned int sides = endpoint->entry->payload.serial % 3 + 1;
+
+	if (!(sides & 1U << side) && !ledger->short_of_memory)
+		return KEEP;
+	if (one_in(2))
+		return CLOSE;
+	step_worked(endpoint, "disconnect", cmf_disconnect(endpoint->fd, NULL, 0));
+	return KEEP;
+}
+
+static bool wants_late_events(const struct entry *entry)
+{
+	return entry->payload.serial % 4 == 0;
+}
+
+static void plan_request(struct entry *entry, unsigned int serial)
+{
+	entry->payload.group = random_below(GROUPS);
+	entry->payload.rank = random_below(RANKS);
+	random_bytes(entry->payload.noise, sizeof(entry->payload.noise));
+	entry->payload.serial = serial;
+
+	entry->service = random_below(one_in(5) ? SERVICES : STEADY_SERVICES);
+	entry->on_hotplug_device = ledger->hotplug_device_present && one_in(2);
+	entry->has_timeout = one_in(entry->service < STEADY_SERVICES ? 100 : 10);
+	entry->client_id = actor_id;
+}
+
+/* Returns false once the round has had all its requests. */
+bool client_start(struct endpoint *endpoint)
+{
+	unsigned int serial = ledger->next_serial++;
+	struct cmf_resolve_args args = {};
+	struct entry *entry;
+	int fd;
+
+	if (serial >= ledger->size)
+		return false;
+	entry = &ledger->entries[serial];
+	plan_request(entry, serial);
+
+	args.service_id = ledger->services[entry->service];
+	args.destination = entry->on_hotplug_device ? ledger->hotplug_address :
+						      ledger->steady_address;
+	if (one_in(4))
+		args.source = args.destination;
+	if (entry->has_timeout) {
+		args.flags = CMF_CONN_RETRY;
+		args.timeout_ms = 1 + random_below(MAX_TIMEOUT_MS);
+	}
+	if (wants_late_events(entry))
+		args.flags |= CMF_CONN_LATE_EVENTS;
+
+	do {
+		fd = cmf_resolve(&args, O_NONBLOCK);
+	} while (lacks_memory(fd));
+	require(fd >= 0, entry, "cannot resolve: %s", strerror(-fd));
+
+	*endpoint = (struct endpoint) {
+		.role = ROLE_OUTGOING, .fd = fd, .entry = entry, .opened_ms = now_ms(),
+	};
+	return true;
+}
+
+static enum next_step on_resolved(const struct endpoint *endpoint)
+{
+	struct cmf_message request = payload_message(endpoint->entry, SIDE_CLIENT);
+
+	if (one_in(200))
+		return CLOSE;
+	if (step_worked(endpoint, "connect", cmf_connect(endpoint->fd, &request)))
+		endpoint->entry->sent = true;
+	return one_in(50) ? CLOSE : KEEP;
+}
+
+static enum next_step on_reply(const struct endpoint *endpoint, const struct cmf_event *event)
+{
+	struct entry *entry = endpoint->entry;
+	int result;
+
+	require(carries_payload(&event->message, entry), entry, "got another request's reply");
+	entry->outcome = OUTCOME_ACCEPTED;
+
+	if (one_in(100))
+		return CLOSE;
+	if (one_in(100)) {
+		step_worked(endpoint, "reject the reply", cmf_reject(endpoint->fd, 0, NULL, 0));
+		return KEEP;
+	}
+
+	entry->confirming = true;
+	do {
+		result = cmf_confirm(endpoint->fd);
+	} while (lacks_memory(result));
+	step_worked(endpoint, "confirm", result);
+	return KEEP;
+}
+
+static enum outcome outcome_of(const struct cmf_event *last, const struct entry *entry)
+{
+	if (last->error == ETIMEDOUT)
+		return OUTCOME_TIMED_OUT;
+	if (last->type != CMF_EVENT_REJECTED)
+		return OUTCOME_FAILED;
+	if (last->reason == CMF_REASON_NO_LISTENER)
+		return OUTCOME_NO_LISTENER;
+
+	require(last->reason == CMF_REASON_CONSUMER, entry, "rejected for reason %u", last->reason);
+	return carries_payload(&last->message, entry) ? OUTCOME_REJECTED : OUTCOME_GIVEN_UP;
+}
+
+static void on_last_event(struct entry *entry, const struct cmf_event *event)
+{
+	unsigned int none = OUTCOME_NONE;
+
+	entry->last_events++;
+	/* A reply is the outcome, even if the thread that read it is slower than this. */
+	atomic_compare_exchange_strong(&entry->outcome, &none, outcome_of(event, entry));
+}
+
+enum next_step client_step(struct endpoint *endpoint)
+{
+	struct entry *entry = endpoint->entry;
+	struct cmf_event event;
+	int result = cmf_event(endpoint->fd, &event);
+
+	if (result == -EAGAIN)
+		return KEEP;
+	if (result == -EPIPE)
+		return CLOSE;
+	require(!result, entry, "cannot read an event: %s", strerror(-result));
+
+	if (event.last) {
+		on_last_event(entry, &event);
+		/* Some stay, to see that no second end follows. A late event may never come. */
+		return !wants_late_events(entry) && one_in(8) ? KEEP : CLOSE;
+	}
+
+	switch (event.type) {
+	case CMF_EVENT_RESOLVED:
+		return on_resolved(endpoint);
+	case CMF_EVENT_REPLY:
+		return on_reply(endpoint, &event);
+	case CMF_EVENT_ESTABLISHED:
+		entry->established = true;
+		return end_if_due(endpoint, SIDE_CLIENT);
+	default:
+		return CLOSE;
+	}
+}
+
+/* A filter on the first @len bytes of @payload */
+static struct cmf_listen_args payload_args(unsigned int service, struct payload payload, size_t len)
+{
+	struct cmf_listen_args args = { .service_id = ledger->services[service] };
+	size_t offset = cmf_data_offset(args.service_id);
+
+	memcpy(args.filter.value + offset, &payload, len);
+	memset(args.filter.mask + offset, 0xff, len);
+	return args;
+}
+
+/* A port and a job balance by client. One of them is steady. */
+static uint32_t sharing_flags(unsigned int service)
+{
+	return CMF_LISTEN_SHARE | (service % 3 ? 0 : CMF_LISTEN_CLIENTS);
+}
+
+static int join(struct endpoint *endpoint, enum role role, unsigned int service,
+		struct cmf_listen_args *args)
+{
+	int fd;
+
+	do {
+		fd = role == ROLE_HOLDER ? cmf_hold(args) : cmf_listen(args, O_NONBLOCK);
+	} while (lacks_memory(fd));
+	if (fd < 0)
+		return fd;
+
+	*endpoint = (struct endpoint) {
+		.role = role, .fd = fd, .service = service, .filter = args->filter,
+	};
+	ledger->listens++;
+	return 0;
+}
+
+void server_listen_steadily(struct endpoint *endpoint, unsigned int service, bool to_group)
+{
+	struct payload payload = { .group = STEADY_GROUP };
+	struct cmf_listen_args args = payload_args(service, payload, to_group);
+	int result;
+
+	args.flags = sharing_flags(service);
+	result = join(endpoint, ROLE_LISTENER, service, &args);
+	require(!result, NULL, "cannot listen: %s", strerror(-result));
+}
+
+bool server_join_at_random(struct endpoint *endpoint)
+{
+	struct payload payload = { .group = random_below(GROUPS), .rank = random_below(RANKS) };
+	enum role role = one_in(4) ? ROLE_HOLDER : ROLE_LISTENER;
+	unsigned int service = random_below(SERVICES);
+	struct cmf_listen_args args = payload_args(service, payload, random_below(3));
+	int result;
+
+	if (one_in(4)) {
+		args.filter.flags = CMF_FILTER_DEVICE;
+		args.filter.device = one_in(2) ? ledger->steady_device : ledger->hotplug_device;
+	}
+	if (role == ROLE_LISTENER)
+		args.flags = one_in(4) ? 0 : sharing_flags(service);
+	else if (service < STEADY_SERVICES)
+		args.hold_ms = ENDLESS_HOLD_MS;
+	else
+		args.hold_ms = 1 + random_below(MAX_HOLD_MS);
+	if (role == ROLE_HOLDER && one_in(2))
+		args.flags = CMF_LISTEN_OUTAGE;
+
+	result = join(endpoint, role, service, &args);
+	require(!result || result == -EEXIST || (result == -ENODEV && args.filter.flags), NULL,
+		"cannot join service %u: %s", service, strerror(-result));
+	return !result;
+}
+
+/* A filter follows its device's name, and the hotplug device comes back with a higher index. */
+static bool filter_allows_device(const struct cmf_filter *filter, unsigned int device)
+{
+	if (!filter->flags)
+		return true;
+	if (filter->device == ledger->steady_device || device == ledger->steady_device)
+		return filter->device == device;
+	return filter->device <= device;
+}
+
+static void check_match(const struct endpoint *listener, const struct cmf_request *request,
+			const struct entry *entry)
+{
+	const struct cmf_filter *filter = &listener->filter;
+	size_t offset = cmf_data_offset(ledger->services[listener->service]);
+
+	require(carries_payload(&request->message, entry), entry, "its data has changed");
+	require(entry->service == listener->service, entry, "taken on another service");
+	require((request->route.device != ledger->steady_device) == entry->on_hotplug_device,
+		entry, "it arrived on another device");
+	require(filter_allows_device(filter, request->route.device), entry,
+		"arrived on device %u, but taken by a listener for %u", request->route.device,
+		filter->device);
+
+	for (size_t i = offset; i < CMF_MATCH_SIZE; i++)
+		require((request->message.data[i - offset] & filter->mask[i]) == filter->value[i],
+			entry, "taken by a listener whose filter differs in byte %zu", i);
+
+	require(filter->mask[offset] || entry->service >= STEADY_SERVICES ||
+		entry->payload.group != STEADY_GROUP, entry,
+		"taken by a catch-all, although a better filter was there all the time");
+}
+
+static void record_take(struct entry *entry)
+{
+	unsigned int earlier_taker = atomic_exchange(&entry->taker_id, actor_id);
+
+	entry->takes++;
+	require(!earlier_taker || ledger->killed[earlier_taker], entry,
+		"taken while process %u still has it", earlier_taker);
+	require(!entry->accepts && !entry->rejects, entry, "taken after its answer");
+}
+
+void server_take(const struct endpoint *listener)
+{
+	struct endpoint taken = { .role = ROLE_INCOMING, .unanswered = true };
+	struct cmf_request request;
+	struct payload payload;
+
+	taken.fd = cmf_take(listener->fd, &request, CMF_CONN_NONBLOCK);
+	if (taken.fd == -EAGAIN || lacks_memory(taken.fd))
+		return;
+	if (taken.fd == -ENODEV && request.route.device != ledger->steady_device)
+		return;
+	require(taken.fd >= 0, NULL, "cannot take: %s", strerror(-taken.fd));
+
+	memcpy(&payload, request.message.data, sizeof(payload));
+	require(payload.serial < ledger->size, NULL, "took a request that nobody sent");
+	taken.entry = &ledger->entries[payload.serial];
+	taken.opened_ms = now_ms();
+	record_take(taken.entry);
+	check_match(listener, &request, taken.entry);
+	actor_adopt(&taken);
+}
+
+static enum next_step answer(struct endpoint *endpoint)
+{
+	struct entry *entry = endpoint->entry;
+	struct cmf_message reply = payload_message(entry, SIDE_SERVER);
+	int result;
+
+	if (one_in(entry->takes > 1 ? 4 : 30))
+		return CLOSE;
+
+	if (one_in(40)) {
+		entry->rejecting = true;
+		result = cmf_reject(endpoint->fd, 0, reply.data, reply.data_len);
+		entry->rejects += step_worked(endpoint, "reject", result);
+	} else {
+		entry->accepting = true;
+		result = cmf_accept(endpoint->fd, &reply);
+		entry->accepts += step_worked(endpoint, "accept", result);
+	}
+	if (!lacks_memory(result))
+		endpoint->unanswered = false;
+	return one_in(50) ? CLOSE : KEEP;
+}
+
+enum next_step server_step(struct endpoint *endpoint)
+{
+	struct entry *entry = endpoint->entry;
+	struct cmf_event event;
+	int result;
+
+	if (endpoint->unanswered)
+		return answer(endpoint);
+
+	result = cmf_event(endpoint->fd, &event);
+	if (result == -EAGAIN)
+		return KEEP;
+	if (result == -EPIPE || (!result && event.last))
+		return CLOSE;
+	require(!result, entry, "cannot read an event: %s", strerror(-result));
+
+	require(event.type == CMF_EVENT_ESTABLISHED, entry, "its taker got event %u", event.type);
+	require(entry->confirming, entry, "established without its client");
+	endpoint->established = true;
+	return end_if_due(endpoint, SIDE_SERVER);
+}
