@@ -35,26 +35,15 @@ struct poll_set {
 	bool has_established;
 };
 
-unsigned int actor_id;
-
 static struct slot table[SLOTS];
 static atomic_uint outgoing;
 static atomic_flag drained = ATOMIC_FLAG_INIT;
 
-static void close_endpoint(const struct endpoint *endpoint)
-{
-	if (endpoint->role == ROLE_INCOMING)
-		endpoint->entry->taker_id = 0;
-	close(endpoint->fd);
-	if (endpoint->role == ROLE_OUTGOING) {
-		endpoint->entry->closed = true;
-		outgoing--;
-	}
-}
-
 static void empty_slot(struct slot *slot)
 {
 	close_endpoint(&slot->endpoint);
+	if (slot->endpoint.role == ROLE_OUTGOING)
+		outgoing--;
 	slot->endpoint.role = ROLE_FREE;
 	slot->generation++;
 }
@@ -231,7 +220,7 @@ void run_actor(unsigned int id)
 
 	if (steady) {
 		for (unsigned int i = 0; i < FIRST_MEMBER; i++)
-			server_listen_steadily(&table[i].endpoint, i / 2, i % 2);
+			server_listen(&table[i].endpoint, i / 2, STEADY_GROUP, i % 2);
 		ledger->steady_listeners_ready = true;
 	}
 

@@ -273,7 +273,7 @@ static _Noreturn void run_tenant(uid_t user)
 static void open_round(const struct race *race, unsigned int round,
 		       const struct rxe_device *device)
 {
-	ledger_open(race->requests_per_round);
+	close(ledger_open(race->requests_per_round, run_seed()));
 	ledger->round = round;
 	ledger->short_of_memory = race->fault_percent;
 	for (unsigned int i = 0; i < SERVICES; i++)
@@ -284,8 +284,6 @@ static void open_round(const struct race *race, unsigned int round,
 	ledger->hotplug_address = parse_address(device->address);
 	ledger->hotplug_device = device_index(device->name);
 	ledger->hotplug_device_present = true;
-	/* ib_cm remembers the numbers of the last round. The clock outruns their use. */
-	ledger->first_qp_num = now_ms() * 10;
 }
 
 static void run_round(const struct race *race, const struct rxe_device *device)

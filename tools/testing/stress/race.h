@@ -25,8 +25,8 @@ struct race {
 void run_race(const struct race *race, unsigned int connections, unsigned int removals);
 
 /*
- * ledger.c: one round, in memory that all its processes share. It has an entry for each
- * request, where client and takers write what they did and saw.
+ * ledger.c: one round of the race, or a whole soak, in memory that all its processes share. It
+ * has an entry for each request, where client and takers write what they did and saw.
  */
 
 #define ACTORS		4
@@ -43,6 +43,12 @@ void run_race(const struct race *race, unsigned int connections, unsigned int re
 #define STEADY_GROUP	0
 #define GROUPS		3
 #define RANKS		3
+/* The soak's last group has no listener of its own. */
+#define SOAK_GROUPS	7
+
+/* How a process reaches the module */
+enum path { PATH_LIBRARY, PATH_RUN_PORT, PATH_RUN_JOB, PATHS };
+enum side { SIDE_CLIENT, SIDE_SERVER };
 
 /* The private data of a request, and of its answer */
 struct payload {
@@ -68,10 +74,16 @@ enum outcome {
 struct entry {
 	/* Set before the request is sent */
 	struct payload payload;
-	unsigned int client_id;
+	atomic_uint client_id;
+	enum path client_path;
 	unsigned int service;
 	bool on_hotplug_device;
 	bool has_timeout;
+	/* The port within a job of "cmfilter run", or 0 */
+	uint16_t job_port;
+	/* The ledger's values at that time. The client's last event zeroes what has changed. */
+	unsigned int device_life;
+	unsigned int listener_id;
 
 	/* The client */
 	atomic_bool sent;
@@ -83,6 +95,7 @@ struct entry {
 
 	/* Takers. An intention is written first, since its author may die any moment. */
 	atomic_uint taker_id;
+	enum path taker_path;
 	atomic_uint takes;
 	atomic_bool accepting;
 	atomic_bool rejecting;
@@ -91,14 +104,19 @@ struct entry {
 };
 
 struct ledger {
+	unsigned int seed;
 	unsigned int round;
 	/* The kernel fails allocations, so calls may fail and messages get lost. */
 	bool short_of_memory;
+	/* Clients finish every handshake that they begin. */
+	atomic_bool no_withdrawals;
 	uint64_t services[SERVICES];
 	/* The tenants' port, and a bit for each of its addresses that one of them has */
 	uint64_t contended_service;
 	atomic_uint claimed_addresses;
 	struct cmf_address steady_address;
+	/* If set, requests to the steady address come from this one. */
+	struct cmf_address steady_source;
 	struct cmf_address hotplug_address;
 	uint32_t steady_device;
 	atomic_uint hotplug_device;
@@ -116,6 +134,19 @@ struct ledger {
 	/* What the module counted on the steady services */
 	atomic_uint module_takes;
 
+	/*
+	 * The soak's. The first two are 0 from before a removal or a kill until the replacement
+	 * works, and then have a new value. The race leaves them 0, and so excuses more.
+	 */
+	atomic_uint device_life;
+	atomic_uint listener_ids[SOAK_GROUPS];
+	atomic_int pids[SOAK_GROUPS];
+	atomic_uint last_id;
+	uint16_t port;
+	/* Requests may start up to this serial. */
+	atomic_uint limit;
+
+	atomic_uint established;
 	unsigned int first_qp_num;
 	atomic_uint next_serial;
 	unsigned int size;
@@ -125,7 +156,11 @@ struct ledger {
 struct totals {
 	unsigned int requests;
 	unsigned int established;
+	unsigned int by_client[PATHS];
+	unsigned int by_taker[PATHS];
 	unsigned int outcomes[OUTCOMES];
+	/* Requests that got no taker's answer, and met a removal or their listener's death */
+	unsigned int excused;
 	unsigned int taken_again;
 	unsigned int listens;
 	unsigned int forks;
@@ -134,10 +169,30 @@ struct totals {
 };
 
 extern struct ledger *ledger;
+/* This process */
+extern unsigned int actor_id;
 
-void ledger_open(unsigned int size);
+/* Returns a descriptor, which another program can give to ledger_map(). */
+int ledger_open(unsigned int size, unsigned int seed);
+void ledger_map(int fd);
 void ledger_close(void);
 bool ledger_is_full(void);
+
+uint32_t qp_num_of(const struct entry *entry, enum side side);
+bool carries_payload(const void *data, const struct entry *entry);
+/* The client, the server or both end a connection, and the other waits to be told. */
+bool must_end(const struct entry *entry, enum side side);
+bool listener_has_stayed(const struct entry *entry);
+
+/* Returns the entry of the request that has this private data. */
+struct entry *record_take(const void *data, enum path path);
+void record_reply(struct entry *entry, const void *data);
+void record_established(struct entry *entry);
+/* @reason and @data are those of a reject; otherwise @reason is 0. */
+void record_last_event(struct entry *entry, bool timed_out, unsigned int reason, const void *data);
+
+/* Checks the requests from @first up to @end, and adds them to @totals. */
+void ledger_audit_entries(unsigned int first, unsigned int end, struct totals *totals);
 /* Checks a round whose processes have all ended, and adds it to @totals. */
 void ledger_audit(struct totals *totals);
 
@@ -180,16 +235,16 @@ struct endpoint {
 /* What becomes of an endpoint after a step */
 enum next_step { KEEP, CLOSE };
 
-extern unsigned int actor_id;
-
 _Noreturn void run_actor(unsigned int id);
 /* Passes a new connection to the actor's threads. */
 void actor_adopt(const struct endpoint *endpoint);
 
 /* request.c */
+void close_endpoint(const struct endpoint *endpoint);
 bool client_start(struct endpoint *endpoint);
+void client_resolve(struct endpoint *endpoint, struct entry *entry);
 enum next_step client_step(struct endpoint *endpoint);
-void server_listen_steadily(struct endpoint *endpoint, unsigned int service, bool to_group);
+void server_listen(struct endpoint *endpoint, unsigned int service, uint8_t group, bool to_group);
 bool server_join_at_random(struct endpoint *endpoint);
 void server_take(const struct endpoint *listener);
 enum next_step server_step(struct endpoint *endpoint);

@@ -2,15 +2,9 @@
 /* What an actor does with a request: first as its client, then as its server. */
 #include "race.h"
 
-/* Above the queue pairs that rxe hands out, and below those of fake_qp_num() */
-#define FIRST_QP	0x100000
-#define QPS		0x100000
-
 #define MAX_TIMEOUT_MS	500
 #define ENDLESS_HOLD_MS	3600000
 #define MAX_HOLD_MS	200
-
-enum side { SIDE_CLIENT, SIDE_SERVER };
 
 bool lacks_memory(int result)
 {
@@ -19,9 +13,8 @@ bool lacks_memory(int result)
 
 static struct cmf_message payload_message(const struct entry *entry, enum side side)
 {
-	unsigned int number = ledger->first_qp_num + entry->payload.serial * 2 + side;
 	struct cmf_message message = {
-		.qp_num = FIRST_QP + number % QPS,
+		.qp_num = qp_num_of(entry, side),
 		.qp_type = IBV_QPT_RC,
 		.data_len = sizeof(entry->payload),
 	};
@@ -30,9 +23,13 @@ static struct cmf_message payload_message(const struct entry *entry, enum side s
 	return message;
 }
 
-static bool carries_payload(const struct cmf_message *message, const struct entry *entry)
+void close_endpoint(const struct endpoint *endpoint)
 {
-	return !memcmp(message->data, &entry->payload, sizeof(entry->payload));
+	if (endpoint->role == ROLE_INCOMING)
+		endpoint->entry->taker_id = 0;
+	close(endpoint->fd);
+	if (endpoint->role == ROLE_OUTGOING)
+		endpoint->entry->closed = true;
 }
 
 /* Returns false if the connection has ended, or another thread was first. */
@@ -43,15 +40,10 @@ static bool step_worked(const struct endpoint *endpoint, const char *step, int r
 	return !result;
 }
 
-/*
- * The client, the server or both end a connection, and the other waits to be told.
- * But ib_cm has one try at allocating a DREQ, so nobody waits while memory is short.
- */
+/* ib_cm has one try at allocating a DREQ, so nobody waits while memory is short. */
 static enum next_step end_if_due(const struct endpoint *endpoint, enum side side)
 {
-	unsigned int sides = endpoint->entry->payload.serial % 3 + 1;
-
-	if (!(sides & 1U << side) && !ledger->short_of_memory)
+	if (!must_end(endpoint->entry, side) && !ledger->short_of_memory)
 		return KEEP;
 	if (one_in(2))
 		return CLOSE;
@@ -81,19 +73,25 @@ static void plan_request(struct entry *entry, unsigned int serial)
 bool client_start(struct endpoint *endpoint)
 {
 	unsigned int serial = ledger->next_serial++;
-	struct cmf_resolve_args args = {};
-	struct entry *entry;
-	int fd;
 
 	if (serial >= ledger->size)
 		return false;
-	entry = &ledger->entries[serial];
-	plan_request(entry, serial);
+	plan_request(&ledger->entries[serial], serial);
+	client_resolve(endpoint, &ledger->entries[serial]);
+	return true;
+}
+
+void client_resolve(struct endpoint *endpoint, struct entry *entry)
+{
+	struct cmf_resolve_args args = { .job_port = htons(entry->job_port) };
+	int fd;
 
 	args.service_id = ledger->services[entry->service];
 	args.destination = entry->on_hotplug_device ? ledger->hotplug_address :
 						      ledger->steady_address;
-	if (one_in(4))
+	if (ledger->steady_source.family && !entry->on_hotplug_device)
+		args.source = ledger->steady_source;
+	else if (one_in(4))
 		args.source = args.destination;
 	if (entry->has_timeout) {
 		args.flags = CMF_CONN_RETRY;
@@ -110,7 +108,11 @@ bool client_start(struct endpoint *endpoint)
 	*endpoint = (struct endpoint) {
 		.role = ROLE_OUTGOING, .fd = fd, .entry = entry, .opened_ms = now_ms(),
 	};
-	return true;
+}
+
+static bool withdraws_one_in(unsigned int count)
+{
+	return !ledger->no_withdrawals && one_in(count);
 }
 
 static enum next_step on_resolved(const struct endpoint *endpoint)
@@ -121,7 +123,7 @@ static enum next_step on_resolved(const struct endpoint *endpoint)
 		return CLOSE;
 	if (step_worked(endpoint, "connect", cmf_connect(endpoint->fd, &request)))
 		endpoint->entry->sent = true;
-	return one_in(50) ? CLOSE : KEEP;
+	return withdraws_one_in(50) ? CLOSE : KEEP;
 }
 
 static enum next_step on_reply(const struct endpoint *endpoint, const struct cmf_event *event)
@@ -129,12 +131,10 @@ static enum next_step on_reply(const struct endpoint *endpoint, const struct cmf
 	struct entry *entry = endpoint->entry;
 	int result;
 
-	require(carries_payload(&event->message, entry), entry, "got another request's reply");
-	entry->outcome = OUTCOME_ACCEPTED;
-
-	if (one_in(100))
+	record_reply(entry, event->message.data);
+	if (withdraws_one_in(100))
 		return CLOSE;
-	if (one_in(100)) {
+	if (withdraws_one_in(100)) {
 		step_worked(endpoint, "reject the reply", cmf_reject(endpoint->fd, 0, NULL, 0));
 		return KEEP;
 	}
@@ -145,28 +145,6 @@ static enum next_step on_reply(const struct endpoint *endpoint, const struct cmf
 	} while (lacks_memory(result));
 	step_worked(endpoint, "confirm", result);
 	return KEEP;
-}
-
-static enum outcome outcome_of(const struct cmf_event *last, const struct entry *entry)
-{
-	if (last->error == ETIMEDOUT)
-		return OUTCOME_TIMED_OUT;
-	if (last->type != CMF_EVENT_REJECTED)
-		return OUTCOME_FAILED;
-	if (last->reason == CMF_REASON_NO_LISTENER)
-		return OUTCOME_NO_LISTENER;
-
-	require(last->reason == CMF_REASON_CONSUMER, entry, "rejected for reason %u", last->reason);
-	return carries_payload(&last->message, entry) ? OUTCOME_REJECTED : OUTCOME_GIVEN_UP;
-}
-
-static void on_last_event(struct entry *entry, const struct cmf_event *event)
-{
-	unsigned int none = OUTCOME_NONE;
-
-	entry->last_events++;
-	/* A reply is the outcome, even if the thread that read it is slower than this. */
-	atomic_compare_exchange_strong(&entry->outcome, &none, outcome_of(event, entry));
 }
 
 enum next_step client_step(struct endpoint *endpoint)
@@ -182,7 +160,11 @@ enum next_step client_step(struct endpoint *endpoint)
 	require(!result, entry, "cannot read an event: %s", strerror(-result));
 
 	if (event.last) {
-		on_last_event(entry, &event);
+		bool rejected = event.type == CMF_EVENT_REJECTED;
+
+		require(!rejected || event.reason, entry, "rejected without a reason");
+		record_last_event(entry, event.error == ETIMEDOUT, rejected ? event.reason : 0,
+				  event.message.data);
 		/* Some stay, to see that no second end follows. A late event may never come. */
 		return !wants_late_events(entry) && one_in(8) ? KEEP : CLOSE;
 	}
@@ -193,7 +175,7 @@ enum next_step client_step(struct endpoint *endpoint)
 	case CMF_EVENT_REPLY:
 		return on_reply(endpoint, &event);
 	case CMF_EVENT_ESTABLISHED:
-		entry->established = true;
+		record_established(entry);
 		return end_if_due(endpoint, SIDE_CLIENT);
 	default:
 		return CLOSE;
@@ -235,9 +217,9 @@ static int join(struct endpoint *endpoint, enum role role, unsigned int service,
 	return 0;
 }
 
-void server_listen_steadily(struct endpoint *endpoint, unsigned int service, bool to_group)
+void server_listen(struct endpoint *endpoint, unsigned int service, uint8_t group, bool to_group)
 {
-	struct payload payload = { .group = STEADY_GROUP };
+	struct payload payload = { .group = group };
 	struct cmf_listen_args args = payload_args(service, payload, to_group);
 	int result;
 
@@ -289,7 +271,6 @@ static void check_match(const struct endpoint *listener, const struct cmf_reques
 	const struct cmf_filter *filter = &listener->filter;
 	size_t offset = cmf_data_offset(ledger->services[listener->service]);
 
-	require(carries_payload(&request->message, entry), entry, "its data has changed");
 	require(entry->service == listener->service, entry, "taken on another service");
 	require((request->route.device != ledger->steady_device) == entry->on_hotplug_device,
 		entry, "it arrived on another device");
@@ -302,25 +283,14 @@ static void check_match(const struct endpoint *listener, const struct cmf_reques
 			entry, "taken by a listener whose filter differs in byte %zu", i);
 
 	require(filter->mask[offset] || entry->service >= STEADY_SERVICES ||
-		entry->payload.group != STEADY_GROUP, entry,
+		(entry->payload.group != STEADY_GROUP && !listener_has_stayed(entry)), entry,
 		"taken by a catch-all, although a better filter was there all the time");
-}
-
-static void record_take(struct entry *entry)
-{
-	unsigned int earlier_taker = atomic_exchange(&entry->taker_id, actor_id);
-
-	entry->takes++;
-	require(!earlier_taker || ledger->killed[earlier_taker], entry,
-		"taken while process %u still has it", earlier_taker);
-	require(!entry->accepts && !entry->rejects, entry, "taken after its answer");
 }
 
 void server_take(const struct endpoint *listener)
 {
 	struct endpoint taken = { .role = ROLE_INCOMING, .unanswered = true };
 	struct cmf_request request;
-	struct payload payload;
 
 	taken.fd = cmf_take(listener->fd, &request, CMF_CONN_NONBLOCK);
 	if (taken.fd == -EAGAIN || lacks_memory(taken.fd))
@@ -329,11 +299,8 @@ void server_take(const struct endpoint *listener)
 		return;
 	require(taken.fd >= 0, NULL, "cannot take: %s", strerror(-taken.fd));
 
-	memcpy(&payload, request.message.data, sizeof(payload));
-	require(payload.serial < ledger->size, NULL, "took a request that nobody sent");
-	taken.entry = &ledger->entries[payload.serial];
+	taken.entry = record_take(request.message.data, PATH_LIBRARY);
 	taken.opened_ms = now_ms();
-	record_take(taken.entry);
 	check_match(listener, &request, taken.entry);
 	actor_adopt(&taken);
 }

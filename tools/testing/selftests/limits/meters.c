@@ -44,16 +44,21 @@ static long cache_bytes(const char *cache)
 	return objects * read_number(path_in(cache, "object_size"));
 }
 
-long request_bytes(void)
+long bytes_in_caches(const char *pattern)
 {
 	long total = 0;
 	glob_t caches;
 
-	ck_assert_int_eq(glob(REQUEST_CACHES, GLOB_BRACE, NULL, &caches), 0);
+	ck_assert_int_eq(glob(pattern, GLOB_BRACE, NULL, &caches), 0);
 	for (size_t i = 0; i < caches.gl_pathc; i++)
 		total += cache_bytes(caches.gl_pathv[i]);
 	globfree(&caches);
 	return total;
+}
+
+long request_bytes(void)
+{
+	return bytes_in_caches(REQUEST_CACHES);
 }
 
 long cm_messages_sent(const char *device, const char *kind)

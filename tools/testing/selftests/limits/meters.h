@@ -12,6 +12,8 @@ long read_named_number(const char *path, const char *name);
 long slab_bytes(void);
 /* Exactly what is in use in the caches that hold requests and their ib_cm ids. It is slow. */
 long request_bytes(void);
+/* The same for the caches whose directories in sysfs match @pattern */
+long bytes_in_caches(const char *pattern);
 
 /* How many messages of a kind, such as "rej", ib_cm has sent from a device */
 long cm_messages_sent(const char *device, const char *kind);
