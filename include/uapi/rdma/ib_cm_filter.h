@@ -478,7 +478,8 @@ enum cmf_conn_flags {
  * ENODEV and sets only ``route.device``. The listener goes on working. A thread that
  * started after the removal is told only while poll() waits for that. poll() reports the
  * removal until a thread has been told and, to a process that has taken a request, until one
- * of its own has. It does so for a second more if others may have the descriptor.
+ * of its own has. It does so for a second more if others may have the descriptor. A removal is
+ * forgotten once 16 more have followed and a minute, or a shorter deadline, has passed.
  */
 struct cmf_request {
 	__u32 size;

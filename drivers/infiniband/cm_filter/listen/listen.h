@@ -102,8 +102,8 @@ struct cmf_rules {
  * @bind_addrs: where its filters want requests to arrive
  * @grants: the groups that may join, each with the number of holders that name it
  * @removed_lock: protects @removed and @nr_removed, with registry_lock for changes
- * @removed: those of @devices that have gone, newest first
- * @nr_removed: their number, which is also read without a lock
+ * @removed: those of @devices that have gone lately, newest first
+ * @nr_removed: how many have ever gone, which is also read without a lock
  * @member_lock: serialises changes to @table and @members, and searches of @parking
  * @members: by number. A member and its queue stay valid while this array's lock is held.
  * @last_queue: the number of the newest queue

@@ -11,6 +11,10 @@
 /* A service whose filters have more than this listens wherever its namespace can. */
 #define MAX_BIND_ADDRS 16
 
+/* A removal is remembered while it is among the latest, and in any case for this long. */
+#define KEPT_REMOVALS	16
+#define REMOVAL_SECONDS	60
+
 static struct cmf_service_device *find_device(const struct cmf_service *service,
 					      const struct cmf_device *device)
 {
@@ -162,6 +166,23 @@ found:
 	return bind_addr;
 }
 
+/* Any thread may yet ask, so nothing shows that a record has had its last reader. */
+static void forget_old_removals(struct cmf_service *service)
+{
+	u64 kept_ns = (u64)cmf_deadline_within(REMOVAL_SECONDS) / HZ * NSEC_PER_SEC;
+	struct cmf_service_device *sdev, *next;
+	u64 now_ns = ktime_get_ns();
+
+	lockdep_assert_held(&service->removed_lock);
+	list_for_each_entry_safe_reverse(sdev, next, &service->removed, node) {
+		if (service->nr_removed - sdev->removal.number < KEPT_REMOVALS ||
+		    now_ns - sdev->removal.time_ns < kept_ns)
+			break;
+		list_del(&sdev->node);
+		kfree(sdev);
+	}
+}
+
 /* The structure stays as the record of the removal, so that cannot lack memory. */
 void cmf_service_remove_device(struct cmf_service *service, struct cmf_device *device)
 {
@@ -181,6 +202,7 @@ void cmf_service_remove_device(struct cmf_service *service, struct cmf_device *d
 	spin_lock(&service->removed_lock);
 	list_move(&sdev->node, &service->removed);
 	WRITE_ONCE(service->nr_removed, sdev->removal.number);
+	forget_old_removals(service);
 	spin_unlock(&service->removed_lock);
 
 	cmf_service_wake_all(service);
