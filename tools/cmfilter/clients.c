@@ -39,10 +39,7 @@ static const struct column request_columns[] = {
 static bool find_sharer(int module, uint64_t service_id, uint32_t member, uint64_t queue,
 			struct cmf_member_info *sharer)
 {
-	struct cmf_cursor cursor = { .position = member };
-
-	return cmf_list_members(module, service_id, &cursor, sharer, 1) == 1 &&
-	       sharer->member == member && sharer->queue == queue;
+	return get_member(module, service_id, member, sharer) && sharer->queue == queue;
 }
 
 static int show_clients(int module, uint64_t service_id, const struct options *options)

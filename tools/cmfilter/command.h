@@ -241,6 +241,8 @@ void *must_allocate(size_t size);
 void *must_resize(void *array, size_t count, size_t size);
 /* Makes room for one more in an array of @count that only this has sized. */
 void *must_extend(void *array, size_t count, size_t size);
+/* On the monotonic clock */
+int64_t now_ms(void);
 void notify_ready(void);
 void exit_on_stop_signals(void);
 

@@ -1,7 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 /* cmfilter connect: one request to each of a host's addresses, until a server answers. */
-#include <time.h>
-
 #include <rdma/rdma_cma.h>
 
 #include "command.h"
@@ -71,17 +69,9 @@ struct buffers {
 	uint8_t received[sizeof(struct ibv_grh) + MESSAGE_MAX];
 };
 
-static int64_t deadline_after(int64_t duration_ms)
-{
-	struct timespec now;
-
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return (int64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000 + duration_ms;
-}
-
 static int time_until(int64_t deadline_ms)
 {
-	return (int)MIN(MAX(deadline_ms - deadline_after(0), 0), INT_MAX);
+	return (int)MIN(MAX(deadline_ms - now_ms(), 0), INT_MAX);
 }
 
 /* For what would fail at any other address too */
@@ -128,7 +118,7 @@ static bool wait_for_echo(struct client *client, int conn)
 		{ .fd = client->adapter.channel->fd, .events = POLLIN },
 		{ .fd = conn, .events = POLLIN },
 	};
-	int64_t deadline = deadline_after(client->options->timeout_ms);
+	int64_t deadline = now_ms() + client->options->timeout_ms;
 
 	while (client->echo_len < 0) {
 		int ready = poll(waits, ARRAY_SIZE(waits), time_until(deadline));
@@ -533,7 +523,7 @@ static void attempt(struct client *client, int time_ms)
 	int ret;
 
 	client->has_path = false;
-	client->deadline_ms = deadline_after(time_ms);
+	client->deadline_ms = now_ms() + time_ms;
 	ret = is_datagram_service(options->listen.service_id) ? connect_datagram(client) :
 								connect_reliable(client);
 	if (!ret)
@@ -593,7 +583,7 @@ int cmd_connect(int argc, char **argv)
 	for (int i = 0; i < count; i++)
 		prepare(&clients[i], &options, &hosts[i]);
 
-	try_each(clients, count, deadline_after(options.timeout_ms));
+	try_each(clients, count, now_ms() + options.timeout_ms);
 	for (int i = 0; i < count; i++)
 		report_failure(&clients[i]);
 	return EXIT_FAILURE;

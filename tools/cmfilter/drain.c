@@ -1,7 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 /* cmfilter drain: send a server no new client, and wait until it has none. */
-#include <time.h>
-
 #include "command.h"
 #include "output.h"
 
@@ -28,14 +26,6 @@ struct drain {
 	struct cmf_member_info *listeners;
 	size_t count;
 };
-
-static int64_t now_ms(void)
-{
-	struct timespec now;
-
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return now.tv_sec * INT64_C(1000) + now.tv_nsec / 1000000;
-}
 
 static bool is_drained(const struct drain *drain, uint32_t member, uint64_t queue)
 {

@@ -58,11 +58,10 @@ struct holder {
 static struct cmf_member_info own_member(const struct holder *holder)
 {
 	const struct cmf_listen_args *args = &holder->options.listen;
-	struct cmf_cursor cursor = { .position = args->member };
 	struct cmf_member_info own;
 
 	/* It has joined through a group, whose right has ended since. */
-	if (cmf_list_members(holder->fd, args->service_id, &cursor, &own, 1) != 1)
+	if (!get_member(holder->fd, args->service_id, args->member, &own))
 		own = (struct cmf_member_info){ .member = args->member };
 	return own;
 }

@@ -22,23 +22,14 @@ void fail_for_service(const char *action, uint64_t service_id, int error)
 	fail("cannot %s %s: %s", action, describe_service(service_id), error_text(error));
 }
 
-/* After -EEXIST or -ENOTUNIQ. Returns false if that member has left meanwhile. */
-static bool find_obstacle(int module, const struct cmf_listen_args *args,
-			  struct cmf_member_info *other)
-{
-	struct cmf_cursor cursor = { .position = args->member };
-
-	return cmf_list_members(module, args->service_id, &cursor, other, 1) == 1 &&
-	       other->member == args->member;
-}
-
 static void __noreturn fail_same_filter(int module, const struct cmf_listen_args *args,
 					const char *action)
 {
 	const char *service = describe_service(args->service_id);
 	struct cmf_member_info other;
 
-	if (args->flags & CMF_LISTEN_SHARE && find_obstacle(module, args, &other) &&
+	if (args->flags & CMF_LISTEN_SHARE &&
+	    get_member(module, args->service_id, args->member, &other) &&
 	    other.flags & CMF_MEMBER_SHARE)
 		fail("cannot %s %s: %s shares the filter with --balance %s; give the same", action,
 		     service, describe_process(args->pid), describe_balance(&other));
@@ -52,7 +43,7 @@ static void __noreturn fail_overlap(int module, const struct cmf_listen_args *ar
 	const char *filter = "a filter";
 	struct cmf_member_info other;
 
-	if (find_obstacle(module, args, &other))
+	if (get_member(module, args->service_id, args->member, &other))
 		filter = describe_filter(&other.filter, &other.place, args->service_id);
 	fail("cannot %s %s: %s has %s, which one request could match too; %s", action,
 	     describe_service(args->service_id), describe_process(args->pid), filter,

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
-/* How the process ends, and what it tells a service manager. */
+/* How the process ends, its memory and clock, and what it tells a service manager. */
 #include <sys/un.h>
+#include <time.h>
 
 #include "command.h"
 
@@ -54,6 +55,14 @@ void *must_resize(void *array, size_t count, size_t size)
 void *must_extend(void *array, size_t count, size_t size)
 {
 	return count & (count - 1) ? array : must_resize(array, count ? 2 * count : 1, size);
+}
+
+int64_t now_ms(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return now.tv_sec * INT64_C(1000) + now.tv_nsec / 1000000;
 }
 
 /* Tells a service manager, if there is one, by the sd_notify protocol. */

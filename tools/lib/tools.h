@@ -56,6 +56,15 @@ static inline bool is_job_service(uint64_t service_id)
 	return service_id == cmf_job_service((uint32_t)service_id);
 }
 
+/* Returns false if it has left, or if the caller may not see it. */
+static inline bool get_member(int fd, uint64_t service_id, uint32_t member,
+			      struct cmf_member_info *found)
+{
+	struct cmf_cursor cursor = { .position = member };
+
+	return cmf_list_members(fd, service_id, &cursor, found, 1) == 1 && found->member == member;
+}
+
 /* message.c. A returned string lasts until its function is called again. */
 
 /* One line on standard error. They escape what is not printable, so any text may be passed. */

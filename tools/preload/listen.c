@@ -30,22 +30,10 @@ static int listen_error(int error)
 	}
 }
 
-static bool find_member(uint64_t service_id, uint32_t member, struct cmf_member_info *found)
-{
-	struct cmf_cursor cursor = { .position = member };
-	int fd = cmf_open(0), count;
-
-	if (fd < 0)
-		return false;
-	count = cmf_list_members(fd, service_id, &cursor, found, 1);
-	libc(close)(fd);
-	return count == 1;
-}
-
 /* Makes @args match only what rdma_cm would give to a listener bound to @address. */
 static int narrow(struct cmf_listen_args *args, const struct cmf_address *address)
 {
-	unsigned int bits = address->family == AF_INET ? 32 : 128;
+	unsigned int bits = 8 * address_len(address->family);
 
 	return cmf_filter_add_address(&args->filter, CMF_SIDE_LOCAL, address,
 				      is_wildcard(address) ? 0 : bits) ?:
@@ -56,8 +44,14 @@ static int narrow(struct cmf_listen_args *args, const struct cmf_address *addres
 static bool overlaps_by_address(const struct cmf_listen_args *args)
 {
 	struct cmf_member_info other;
+	int fd = cmf_open(0);
+	bool found;
 
-	return find_member(args->service_id, args->member, &other) &&
+	if (fd < 0)
+		return false;
+	found = get_member(fd, args->service_id, args->member, &other);
+	libc(close)(fd);
+	return found &&
 	       !memcmp(&other.filter.mask[CMF_IP_HEADER_SIZE],
 		       &args->filter.mask[CMF_IP_HEADER_SIZE], CMF_MATCH_SIZE - CMF_IP_HEADER_SIZE);
 }
