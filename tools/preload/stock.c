@@ -193,7 +193,7 @@ static int stock_resolve(struct id *id, struct command *command)
 	if (is_pinned(id))
 		id->bound_rule = NULL;
 	id->step = STEP_RESOLVING_ADDRESS;
-	id->native = native->sib_family == AF_IB;
+	id->native = command->address->sa_family == AF_IB;
 	id->target_port = port_of(id, command->address);
 	/* A destination's service ID has no mask, and names the port space. */
 	if (id->native)
