@@ -170,9 +170,9 @@ int ucma_decode(struct command *command, const void *buffer, size_t length)
 	memcpy(wire, buffer, MIN(length, sizeof(*wire)));
 	if (sizeof(wire->header) + wire->header.in > length)
 		return -EINVAL;
+	wire->header.in = MIN(wire->header.in, sizeof(wire->words));
 	if (wire->header.cmd >= ARRAY_SIZE(commands))
 		return 0;
-	wire->header.in = MIN(wire->header.in, sizeof(wire->words));
 
 	command->verb = commands[wire->header.cmd].verb;
 	command->handle = wire->words[commands[wire->header.cmd].id_word];
