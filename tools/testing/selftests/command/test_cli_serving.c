@@ -317,6 +317,8 @@ TEST(hold_asks_little_and_warns_once_beside_many_sharers)
 	for (int i = 0; i < sharers; i++)
 		listen_with(bound);
 
+	/* A sanitizer cannot look for leaks in a traced process. */
+	setenv("LSAN_OPTIONS", "detect_leaks=0", 1);
 	hold = start("exec strace -e trace=ioctl cmfilter hold --port 7471 -- true");
 	while (fgets(line, sizeof(line), hold.output)) {
 		calls += !!strstr(line, "ioctl(");

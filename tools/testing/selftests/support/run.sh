@@ -132,6 +132,9 @@ same_trace_across() {
 
 # goes_on_at_the_limit SIDE REFUSAL: that side of a connection has no descriptor left
 goes_on_at_the_limit() {
+	# A sanitizer's search for leaks would spin without one.
+	local -x LSAN_OPTIONS=detect_leaks=0
+
 	LIMITED=$1 assert_status 0 cmfilter run "${RUN_OPTIONS[@]:---port=$PORT}" -- \
 		cm_trace hard_limit "$VM_ADDR" "$PORT"
 	assert_eq "$(grep ^refused <<<"$stdout")" "refused: $2"$'\n'"refused: $2"
