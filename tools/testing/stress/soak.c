@@ -3,6 +3,8 @@
  * Runs the soak: starts and kills the peers, removes a device, and reports. A round is checked
  * once its last request has ended, which may take minutes, so the next ones go on meanwhile.
  */
+#include <glob.h>
+#include <sched.h>
 #include <signal.h>
 #include <sys/param.h>
 #include <sys/wait.h>
@@ -120,10 +122,40 @@ static void kill_a_peer(void)
 	next_death += random_below(2 * soak->requests_per_death);
 }
 
+/*
+ * ib_core destroys a port's QP1 without waiting for a receive handler that has begun. If that was
+ * preempted, it posts to the dead queue pair, and rxe_post_recv() warns. It runs in an unbound
+ * worker of high priority, so those are made real-time during a removal.
+ */
+static void schedule_receivers(int policy)
+{
+	struct sched_param param = { .sched_priority = policy == SCHED_FIFO };
+	glob_t tasks;
+
+	ck_assert_int_eq(glob("/proc/[0-9]*", GLOB_NOSORT, NULL, &tasks), 0);
+	for (size_t i = 0; i < tasks.gl_pathc; i++) {
+		pid_t pid = strtol(tasks.gl_pathv[i] + strlen("/proc/"), NULL, 10);
+		char name[] = "kworker/u";
+		int fd;
+
+		if (getpriority(PRIO_PROCESS, pid) != PRIO_MIN)
+			continue;
+		fd = open(path_in(tasks.gl_pathv[i], "comm"), O_RDONLY);
+		if (fd < 0)
+			continue;
+		if (read(fd, name, strlen(name)) > 0 && !strcmp(name, "kworker/u"))
+			sched_setscheduler(pid, policy, &param);
+		close(fd);
+	}
+	globfree(&tasks);
+}
+
 static _Noreturn void remove_and_restore_device(void)
 {
+	schedule_receivers(SCHED_FIFO);
 	ledger->device_life = 0;
 	unplug_device(&device);
+	schedule_receivers(SCHED_OTHER);
 	ledger->hotplug_device_present = false;
 	replug_device(&device);
 	wait_for_gid(&device, device.address, true);
