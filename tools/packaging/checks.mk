@@ -4,8 +4,9 @@
 
 TEST_PACKAGES += $(DOC_PACKAGES) bash-completion man-db systemd
 
-ALL_TESTS += test test-clang test-cross test-in-tree test-newest test-old-userspace \
-	test-probe test-ofed test-frameworks test-dkms test-deb test-rpm test-install
+ALL_TESTS += test test-clang test-cross test-arm64 test-in-tree test-newest \
+	test-old-userspace test-probe test-ofed test-frameworks test-podman test-dkms test-deb \
+	test-rpm test-install
 
 ## test-all: every test on every kernel, and each of the test-* targets below
 test-all:
@@ -40,6 +41,21 @@ test-cross-%: FORCE
 		CPPFLAGS="--sysroot=$$root" LDFLAGS="--sysroot=$$root" tools && \
 	$(MAKE) O=$(BUILD)/$* CROSS_COMPILE=$(TRIPLET_$*)- KDIR="$$root/build" module \
 		KBUILD_QUIET=-s MODULE_FLAGS='W=1 KCFLAGS=-Werror CROSS_COMPILE=$(TRIPLET_$*)-'
+
+ARM64_PACKAGES := linux-image-arm64 busybox-static bash dash coreutils diffutils findutils grep \
+	sed mawk util-linux mount hostname kmod procps iproute2 jq strace libc-bin check \
+	ibverbs-providers ibverbs-utils rdmacm-utils libibumad-dev
+ARM64_TESTS := abi channel datagrams descriptors handshake header holders matching outgoing \
+	queues clients guard queue_pairs run_core run_holders run_options run_traces run_job_traces
+
+## test-arm64: run the module's and the preload's main tests, or T=, in an arm64 guest
+test-arm64:
+	$(call need_packages,$(VM_PACKAGES) check gcc-$(TRIPLET_arm64) qemu-system-arm)
+	$(Q)root=$$($(PACKAGING)/cross-root arm64 $(filter %-dev,$(sort $(BUILD_PACKAGES))) \
+		$(ARM64_PACKAGES)) && \
+	$(MAKE) O=$(BUILD)/arm64-guest K="$$root" CROSS_COMPILE=$(TRIPLET_arm64)- PKG_CONFIG=pkg-config \
+		MODULE_FLAGS=CROSS_COMPILE=$(TRIPLET_arm64)- CPPFLAGS="--sysroot=$$root" \
+		LDFLAGS="--sysroot=$$root" FABRIC=$(or $(FABRIC),roce) T='$(or $(T),$(ARM64_TESTS))' test
 
 ## test-in-tree: build the module and its KUnit suites inside a copy of the debug kernel's tree
 test-in-tree:

@@ -24,6 +24,12 @@ KERNEL_ARGUMENTS = (
     # QEMU translates a program anew for each address at which it is loaded.
     "norandmaps"
 )
+# Each has two serial ports, which Linux calls ttyS0 and ttyS1.
+BOARDS = {
+    "x86_64": "-serial chardev:console -serial chardev:output",
+    "aarch64": "-machine virt -cpu cortex-a72 "
+               "-device pci-serial,chardev=console -device pci-serial,chardev=output",
+}
 # QEMU's escape for a serial break, which makes the next letter a SysRq key.
 SYSRQ = b"\x01b"
 SYSRQ_BLOCKED_TASKS = b"w"
@@ -69,7 +75,7 @@ def machine_options(settings: Settings) -> list[str]:
 
 
 def boot_options(settings: Settings, initrd: Path) -> list[str]:
-    overlay = "vm_overlay=yes" if settings.overlay else ""
+    overlay = "vm_overlay=yes" if settings.overlay or settings.kernel.root else ""
     share = "local,security_model=none,multidevs=remap"
     return [
         "-kernel", str(settings.kernel.directory / "vmlinuz"), "-initrd", str(initrd),
@@ -122,14 +128,15 @@ class Guest:
                                  lambda line: on_output(index, line))
         passed = [self.console.guest_end, self.output.guest_end] + ([link] if link else [])
         output = "stdio,signal=off" if settings.interactive else f"socket,fd={passed[1].fileno()}"
+        architecture = settings.kernel.architecture
         self.process = subprocess.Popen(
             # QEMU must not outlive this program, however that ends.
-            ["setpriv", "--pdeathsig", "KILL", "qemu-system-x86_64",
+            ["setpriv", "--pdeathsig", "KILL", f"qemu-system-{architecture}",
              *machine_options(settings), *boot_options(settings, initrd),
              *(link_options(index, link) if link else []),
              "-chardev", f"socket,fd={passed[0].fileno()},id=console,mux=on",
              "-chardev", f"{output},id=output",
-             "-serial", "chardev:console", "-serial", "chardev:output"],
+             *BOARDS[architecture].split()],
             stdin=None if settings.interactive else subprocess.DEVNULL,
             start_new_session=not settings.interactive,
             pass_fds=[end.fileno() for end in passed])

@@ -97,7 +97,7 @@ def binds(settings: Settings) -> str:
     hidden: list[Path] = []
     for path in sorted({Path(os.path.abspath(word)) for word in wanted}):
         is_private = any(Path(top) in path.parents for top in PRIVATE_DIRECTORIES)
-        if is_private and not any(path.is_relative_to(other) for other in hidden):
+        if (is_private or settings.kernel.root) and not any(path.is_relative_to(other) for other in hidden):
             hidden.append(path)
     pairs = [(path.resolve(), str(path)) for path in hidden]
     # Ordinary users can reach these even if the checkout is in a private home.
@@ -115,7 +115,8 @@ def hosts_file() -> str:
 
 def boot_modules(settings: Settings) -> dict[str, bytes]:
     """Return the modules that mount the root, named so that they sort in loading order."""
-    names = ["virtio_pci", "9pnet_virtio", "9p"] + (["overlay"] if settings.overlay else [])
+    names = ["virtio_pci", "9pnet_virtio", "9p"]
+    names += ["overlay"] if settings.overlay or settings.kernel.root else []
     modules = {}
     for position, file in enumerate(settings.kernel.files_to_load(*names)):
         content = file.read_bytes()
@@ -128,11 +129,13 @@ def boot_modules(settings: Settings) -> dict[str, bytes]:
 def write(settings: Settings, index: int, directory: Path) -> Path:
     """Create the initramfs of one guest under directory, and return its path."""
     kernel_directory = shlex.quote(str(settings.kernel.directory))
+    guest_root = settings.kernel.root or Path("/")
     modprobe = (f"#!/bin/sh\nexport PATH=/run/vm/bin:{SYSTEM_PATH}\n"
                 f'exec /sbin/modprobe -d {kernel_directory} "$@"\n')
     files = boot_modules(settings) | {
         "init": (VM / "guest/init").read_bytes(),
-        "bin/busybox": Path("/bin/busybox").read_bytes(),
+        "bin/busybox": (guest_root / "bin/busybox").read_bytes(),
+        "root-path": os.fsencode(guest_root),
         "settings/bin/modprobe": modprobe.encode(),
         "settings/bin/subnet": (SOURCE / "tools/testing/subnet/subnet").read_bytes(),
         "settings/binds": os.fsencode(binds(settings)),
@@ -144,7 +147,7 @@ def write(settings: Settings, index: int, directory: Path) -> Path:
         (root / name).parent.mkdir(parents=True, exist_ok=True)
         (root / name).write_bytes(content)
         (root / name).chmod(0o755)
-    for applet in ("cp", "insmod", "ln", "mkdir", "mount", "switch_root"):
+    for applet in ("cat", "cp", "insmod", "ln", "mkdir", "mount", "switch_root"):
         (root / "bin" / applet).symlink_to("busybox")
 
     archive = directory / f"initramfs{index}"

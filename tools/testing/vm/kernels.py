@@ -51,6 +51,10 @@ class Kernel:
         self.name = name
         self.directory = Path(output_of(VM / "kernel", name)).resolve()
         self.release = (self.directory / "release").read_text().strip()
+        # The host's programs are of no use on another architecture.
+        foreign = self.directory / "architecture"
+        self.architecture = foreign.read_text().strip() if foreign.exists() else "x86_64"
+        self.root = self.directory if foreign.exists() else None
         self.module_directory = BUILD / "module" / self.release
 
     def build_module(self, *more_targets: str) -> None:

@@ -13,7 +13,8 @@ class Place(NamedTuple):
     fabric: str = Settings.fabric
 
     def __str__(self) -> str:
-        return self.kernel if self.fabric == Settings.fabric else "/".join(self)
+        kernel = self.kernel.rpartition("/")[2]
+        return kernel if self.fabric == Settings.fabric else f"{kernel}/{self.fabric}"
 
 
 Schedule = dict[Place, list[Test]]
