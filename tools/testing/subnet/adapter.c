@@ -131,7 +131,7 @@ static void dismantle(struct ib_device *ib)
 {
 	struct vib_adapter *adapter = to_vib(adapter, ib);
 
-	debugfs_remove(adapter->controls);
+	debugfs_remove_recursive(adapter->controls);
 	if (adapter->parent)
 		root_device_unregister(adapter->parent);
 

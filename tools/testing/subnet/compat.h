@@ -3,6 +3,7 @@
 #ifndef VIB_COMPAT_H
 #define VIB_COMPAT_H
 
+#include <linux/uio.h>
 #include <rdma/ib_umem.h>
 
 #ifdef HAVE_CREATE_CQ_BUNDLE
@@ -18,27 +19,43 @@
 #endif
 
 #ifndef HAVE_IB_UMEM_GET_VA
+#ifdef HAVE_UMEM_GET_DEVICE
 #define ib_umem_get_va ib_umem_get
+#else
+#define ib_umem_get_va(device, ...) ib_umem_get(udata, __VA_ARGS__)
+#endif
 #endif
 
-/* Of the guests' kernels, only 5.10 is older than this change, and than all that follows. */
+/* Of the guests' RDMA stacks, only 5.10's is older than this change, and than these others. */
 #ifdef HAVE_CORE_ALLOCATES_QP
-#include <linux/cleanup.h>
-
 #define vib_port_t u32
 #define VIB_IMPLIED_COMMANDS 0
 #define CREATE_USER_AH(create) .create_user_ah = create,
-#define umem_pages(umem) (&(umem)->sgt_append.sgt)
 #else
 #define vib_port_t u8
 #define VIB_IMPLIED_COMMANDS GENMASK_ULL(IB_USER_VERBS_CMD_DETACH_MCAST, 0)
 #define CREATE_USER_AH(create)
+#endif
+
+#ifdef HAVE_SGT_APPEND
+#define umem_pages(umem) (&(umem)->sgt_append.sgt)
+#else
 #define umem_pages(umem) (&(umem)->sg_head)
+#endif
+
+#ifndef HAVE_KERNEL_CAP_FLAGS
 #define kernel_cap_flags device_cap_flags
 #define IBK_LOCAL_DMA_LKEY IB_DEVICE_LOCAL_DMA_LKEY
 #define IBK_ALLOW_USER_UNREG IB_DEVICE_ALLOW_USER_UNREG
-#define ITER_DEST READ
+#endif
 
+#ifndef ITER_DEST
+#define ITER_DEST READ
+#endif
+
+#if __has_include(<linux/cleanup.h>)
+#include <linux/cleanup.h>
+#else
 struct vib_guard {
 	spinlock_t *lock; /* held until the block ends */
 	unsigned long flags;

@@ -120,5 +120,5 @@ void vib_controls_start(void)
 
 void vib_controls_stop(void)
 {
-	debugfs_remove(root);
+	debugfs_remove_recursive(root);
 }

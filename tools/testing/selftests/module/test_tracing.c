@@ -15,6 +15,13 @@
 #define KPROBES		"/sys/kernel/tracing/kprobe_events"
 #define TEXT_SIZE	16384
 
+/* The kprobes of Enterprise Linux 8 know only registers. */
+#ifdef __x86_64__
+#define ARGUMENT(number, reg) "%" reg
+#else
+#define ARGUMENT(number, reg) "$arg" #number
+#endif
+
 static const char *read_text(const char *path)
 {
 	static char text[TEXT_SIZE];
@@ -207,7 +214,7 @@ TEST(a_close_destroys_no_other_connections_id)
 	char text[64];
 
 	close(first.incoming);
-	trace_calls("ib_destroy_cm_id service=+24($arg1):x64");
+	trace_calls("ib_destroy_cm_id service=+24(" ARGUMENT(1, "di") "):x64");
 	close(second.incoming);
 	snprintf(text, sizeof(text), "service=%#" PRIx64 "\n", htobe64(first.service));
 	assert_not_traced(text);
@@ -227,7 +234,8 @@ TEST(a_capability_that_only_widens_a_view_is_not_audited)
 
 	_Static_assert(CAP_NET_ADMIN == 12, "as in the patterns");
 	as_user(OWNER, listen_to_all(service));
-	trace_calls("security_capable capability=$arg3:s32 options=$arg4:u32");
+	trace_calls("security_capable capability=" ARGUMENT(3, "dx") ":s32 options="
+		    ARGUMENT(4, "cx") ":u32");
 	ck_assert_int_eq(ask_module(CMF_IOC_LIST_CONNECTIONS, &args), 0);
 	ck_assert_int_ge(cmf_monitor(0, 0), 0);
 	list_members(service, &member, 1);
