@@ -1,8 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 /* cmfilter run: start an unmodified program with the preload of tools/preload. */
 #include <dlfcn.h>
+#include <fcntl.h>
 #include <sys/prctl.h>
 #include <sys/random.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
@@ -275,10 +277,34 @@ static bool was_used(int anchor, int reports, uint64_t service_id)
 	       (cmf_list_services(anchor, &cursor, &service, 1) == 1 && service.taken);
 }
 
+/* Its "exe" goes with its first thread. "task" has a link for each thread, and two more. */
+static bool runs_in_proc(int directory)
+{
+	struct stat threads;
+	char byte;
+
+	return readlinkat(directory, "exe", &byte, sizeof(byte)) > 0 || errno == EACCES ||
+	       (!fstatat(directory, "task", &threads, 0) && threads.st_nlink > 3);
+}
+
+/*
+ * @program is a pidfd, or else its directory in /proc: Enterprise Linux 8 has no pidfd_open().
+ * That must be looked at again and again, which stops at a report so as not to disturb the job.
+ */
+static bool wait_for_end(int program, int reports)
+{
+	struct pollfd ended = { .fd = program, .events = POLLIN };
+	struct pollfd report = { .fd = reports, .events = POLLIN };
+
+	while (runs_in_proc(program))
+		if (poll(&report, 1, 100))
+			return false;
+	return poll(&ended, 1, -1) == 1;
+}
+
 /* It must not keep the program's pipes open, nor die of a signal that is meant for the program. */
 static _Noreturn void watch(int program, int anchor, int reports, uint64_t service_id)
 {
-	struct pollfd ended = { .fd = program, .events = POLLIN };
 	sigset_t all;
 	bool unused;
 
@@ -289,7 +315,7 @@ static _Noreturn void watch(int program, int anchor, int reports, uint64_t servi
 		if (fd != STDERR_FILENO && fd != program && fd != anchor && fd != reports)
 			close(fd);
 
-	unused = poll(&ended, 1, -1) == 1 && !was_used(anchor, reports, service_id);
+	unused = wait_for_end(program, reports) && !was_used(anchor, reports, service_id);
 	/* The next job may want the ID while standard error blocks. */
 	close(anchor);
 	if (unused)
@@ -308,6 +334,8 @@ static void start_watcher(int anchor, int reports, uint64_t service_id)
 	int program = (int)syscall(SYS_pidfd_open, getpid(), 0);
 	pid_t child;
 
+	if (program < 0)
+		program = open("/proc/self", O_RDONLY | O_CLOEXEC);
 	if (program < 0)
 		return;
 	child = fork();

@@ -205,6 +205,19 @@ test_an_unused_job_says_so_once() {
 	refute grep "no connection" <<<"$stderr"
 }
 
+# As on Enterprise Linux 8
+test_it_says_so_without_pidfd_open() {
+	mkfifo end
+	spawn rank strace -o calls.log -e inject=pidfd_open:error=ENOSYS \
+		cmfilter run --job 1 -- sh -c 'echo started; read -r line <end'
+	wait_for_line rank.log ^started
+	assert has_line calls.log '^pidfd_open.*INJECTED'
+	assert_contains "$(cmfilter list --job 1)" "job=1 "
+	refute has_line rank.log "no connection"
+	echo >end
+	wait_for_line rank.log "job 1 made no connection"
+}
+
 has_gone() {
 	! cmfilter list --job "$1"
 }
