@@ -125,9 +125,12 @@ static int __init cmf_init(void)
 	ret = cmf_conns_init();
 	if (ret)
 		goto destroy_cache;
-	ret = cmf_resolver_init();
+	ret = cmf_sa_init();
 	if (ret)
 		goto exit_conns;
+	ret = cmf_resolver_init();
+	if (ret)
+		goto exit_sa;
 	ret = register_netdevice_notifier(&netdev_notifier);
 	if (ret)
 		goto exit_services;
@@ -151,6 +154,8 @@ unregister_notifiers:
 exit_services:
 	cmf_services_exit();
 	cmf_resolver_exit();
+exit_sa:
+	cmf_sa_exit();
 exit_conns:
 	cmf_conns_exit();
 destroy_cache:
@@ -179,6 +184,7 @@ static void __exit cmf_exit(void)
 	unregister_netdevice_notifier(&netdev_notifier);
 	cmf_services_exit();
 	cmf_resolver_exit();
+	cmf_sa_exit();
 	cmf_conns_exit();
 	cmf_cache_destroy(&cmf_lookup_cache);
 	cmf_incoming_exit();
@@ -191,5 +197,9 @@ module_exit(cmf_exit);
 
 MODULE_ALIAS_RDMA_CLIENT("cm_filter");
 MODULE_DESCRIPTION("Route RDMA connection requests to processes by their private data");
+#ifdef CONFIG_SUSE_KERNEL
+/* SLES refuses a module that names no support. This says that it is not SUSE's. */
+MODULE_INFO(supported, "external");
+#endif
 MODULE_LICENSE("GPL");
 MODULE_VERSION("0.3.0");

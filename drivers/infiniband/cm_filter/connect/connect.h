@@ -176,8 +176,8 @@ bool cmf_path_put(struct cmf_path_waiter *waiter);
 
 /* A query for one path. Its owner serialises calls, with each other and with @done. */
 struct cmf_sa_query {
-	/* Follows each send, once. May sleep. @path is valid unless there is an error. */
-	void (*done)(struct cmf_sa_query *query, int error);
+	/* Follows each send, once. @path is valid unless there is an @error. */
+	struct work_struct done;
 	/* Kept for all its sends, so that a late answer to any of them counts. */
 	u32 tid;
 	/* From a send until @done frees it with cmf_sa_free_send(). */
@@ -186,6 +186,8 @@ struct cmf_sa_query {
 	struct sa_path_rec path;
 };
 
+int cmf_sa_init(void);
+void cmf_sa_exit(void);
 void cmf_sa_add_device(struct cmf_device *device);
 void cmf_sa_remove_device(struct cmf_device *device);
 int cmf_sa_check_port(struct ib_device *ib, u32 port_num, struct ib_port_attr *port);

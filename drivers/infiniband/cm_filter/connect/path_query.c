@@ -46,10 +46,12 @@ static int send_query(struct cached_path *cached)
 			   cached->lookup.key.tos, ms) ?: -EINPROGRESS;
 }
 
-static void query_done(struct cmf_sa_query *query, int error)
+static void query_done(struct work_struct *work)
 {
-	struct cached_path *cached = container_of(query, struct cached_path, query);
+	struct cached_path *cached = container_of(work, struct cached_path, query.done);
+	struct cmf_sa_query *query = &cached->query;
 	struct cmf_path_waiter *waiter;
+	int error = query->error;
 
 	mutex_lock(&cached->lock);
 	cmf_sa_free_send(query);
@@ -77,7 +79,7 @@ static void start_query(struct cached_path *cached, struct cmf_device *device,
 			unsigned int interval_ms)
 {
 	cached->asked = true;
-	cached->query.done = query_done;
+	INIT_WORK(&cached->query.done, query_done);
 	cached->device = device;
 	cached->interval_ms = interval_ms;
 	cached->error = send_query(cached);

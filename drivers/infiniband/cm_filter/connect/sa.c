@@ -10,6 +10,12 @@
 #include "compat.h"
 #include "connect.h"
 
+/*
+ * OFED 5.8 may complete one query from within the send of another, or from a worker that the
+ * agent does not wait for. cmf_workqueue will not do, since a mass of rejects holds it up.
+ */
+static struct workqueue_struct *done_queue;
+
 /* Comes before the send's completion. */
 static void on_response(struct ib_mad_agent *agent, struct ib_mad_send_buf *send,
 			struct ib_mad_recv_wc *received)
@@ -36,7 +42,7 @@ static void on_sent(struct ib_mad_agent *agent, struct ib_mad_send_wc *completio
 	/* A send that failed would fail again at once. */
 	if (query->error == -ETIMEDOUT && completion->status != IB_WC_RESP_TIMEOUT_ERR)
 		query->error = -EIO;
-	query->done(query, query->error);
+	queue_work(done_queue, &query->done);
 }
 
 /* Without memory for an agent, that port's queries fail. */
@@ -187,4 +193,15 @@ int cmf_sa_send(struct cmf_sa_query *query, struct cmf_device *device,
 void cmf_sa_set_timeout(struct cmf_sa_query *query, unsigned int timeout_ms)
 {
 	ib_modify_mad(query->send, timeout_ms);
+}
+
+int cmf_sa_init(void)
+{
+	done_queue = alloc_ordered_workqueue(KBUILD_MODNAME "_sa", 0);
+	return done_queue ? 0 : -ENOMEM;
+}
+
+void cmf_sa_exit(void)
+{
+	destroy_workqueue(done_queue);
 }
