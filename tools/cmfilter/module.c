@@ -9,9 +9,6 @@ int must_open_module(void)
 {
 	int fd = cmf_open(0);
 
-	if (fd == -ENXIO && !access("/sys/module/ib_cm_filter/initstate", F_OK))
-		fail("the module is loaded, but %s is missing; in a container, pass that device in",
-		     CMF_DEVICE_PATH);
 	if (fd < 0)
 		fail("%s", error_text(fd));
 	return fd;

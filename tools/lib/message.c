@@ -155,6 +155,9 @@ const char *error_text(int error)
 	case ENOTUNIQ:
 		return "the filter overlaps another, and neither is the more specific";
 	case ENXIO:
+		if (!access("/sys/module/ib_cm_filter/initstate", F_OK))
+			return "the module is loaded, but " CMF_DEVICE_PATH
+			       " is missing; in a container, pass that device in";
 		return "the module is not loaded; as root, run 'modprobe ib_cm_filter'";
 	case EOPNOTSUPP:
 		return "that does not apply to a datagram service; leave out --udp";
