@@ -12,8 +12,10 @@ obj-m += $(if $(wildcard $(src)/kunit/Kbuild),kunit/)
 endif
 
 # A vendor's OFED replaces the RDMA core, so its headers and symbol versions must come first.
-OFED_DIR ?= $(firstword $(wildcard /usr/src/ofa_kernel/*/$(KERNELRELEASE) \
-				   /usr/src/ofa_kernel/$(KERNELRELEASE)))
+ifeq ($(origin OFED_DIR),undefined)
+OFED_DIR := $(shell bash $(src)/tools/rdma-stack find '$(KERNELRELEASE)' $(objtree) || echo unknown)
+$(if $(filter unknown,$(OFED_DIR)),$(error The module would not load))
+endif
 ifneq ($(OFED_DIR),)
 ifeq ($(wildcard $(filter /%,$(OFED_DIR))/Module.symvers),)
 $(error OFED_DIR=$(OFED_DIR) must be the absolute path of a directory with OFED's Module.symvers)

@@ -17,7 +17,7 @@ TEST_PACKAGES :=
 LINT_PACKAGES :=
 
 # What Kbuild sees
-MODULE_SOURCES := Kbuild drivers include $(wildcard kunit)
+MODULE_SOURCES := Kbuild drivers include tools/rdma-stack $(wildcard kunit)
 
 ## all: build the module, the library and the command (the default)
 all: tools

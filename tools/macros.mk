@@ -43,6 +43,8 @@ ifneq ($(KDIR),)
 find_kdir = echo $(KDIR)
 else ifneq ($(K),)
 find_kdir = kernel=$$(tools/testing/vm/kernel $(K)) && echo "$$kernel/build"
+# The host's OFED is not the guest's.
+export OFED_DIR ?=
 else
 find_kdir = $(if $(HAS_KDIR),echo $(RUNNING_KDIR),$(error $(NO_KDIR)))
 endif

@@ -10,6 +10,7 @@ for headers in /lib/modules/*/build/Makefile; do
 	[ -e "$headers" ] || continue
 	dkms install "$1" -k "$(basename "${headers%/build/Makefile}")" || case $? in
 	9 | 77) ;; # Excluded by dkms.conf, in the words of older and of newer DKMS.
+	13) ;; # The vendor's OFED, which must be built first, is not there for this kernel.
 	*) failed=1 ;;
 	esac
 done

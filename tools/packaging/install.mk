@@ -8,8 +8,9 @@ DATADIR ?= $(PREFIX)/share
 MANDIR ?= $(DATADIR)/man
 DOCDIR ?= $(DATADIR)/doc/cmfilter
 COMPLETION ?= $(DATADIR)/bash-completion/completions/cmfilter
-# The kernel and DKMS look here, whatever the prefix.
+# The kernel, container runtimes and DKMS look here, whatever the prefix.
 MODULES_DIR ?= /lib/modules
+CDI_DIR ?= /etc/cdi
 DKMS_NAME ?= ib_cm_filter
 DKMS_DIR ?= /usr/src/$(DKMS_NAME)-$(VERSION)
 
@@ -25,6 +26,8 @@ install_templates = set -e; for template in $(2); do \
 		$$template >"$$target"; \
 	done
 
+install_cdi = $(call install_files,644,$(CDI_DIR),$(PACKAGING)/cmfilter.yaml)
+
 # A staged installation must leave the running system alone.
 unless_staged = $(if $(DESTDIR),true,PATH="$$PATH:/usr/sbin:/sbin" $(1))
 refresh_libraries = [ $$(id -u) != 0 ] || $(call unless_staged,ldconfig)
@@ -36,9 +39,11 @@ install: install-module install-tools
 install-module: module
 	$(Q)kdir=$$($(find_kdir)) && \
 	release=$$(sed -n 's/.*UTS_RELEASE "\(.*\)"/\1/p' "$$kdir/include/generated/utsrelease.h") && \
-	install -D -m 644 -t '$(DESTDIR)$(MODULES_DIR)'/"$$release/updates" \
-		"$(BUILD)/module/$$release/drivers/infiniband/cm_filter/ib_cm_filter.ko" && \
+	module=$(BUILD)/module/$$release/drivers/infiniband/cm_filter/ib_cm_filter.ko && \
+	$(call unless_staged,tools/rdma-stack check "$$release" "$$module") && \
+	install -D -m 644 -t '$(DESTDIR)$(MODULES_DIR)'/"$$release/updates" "$$module" && \
 	$(call unless_staged,depmod "$$release")
+	$(Q)$(install_cdi)
 
 # DKMS would leave a module of the same version from "make install" in use, and report success.
 ## install-dkms: instead, have DKMS build the module for each kernel, now and later
@@ -49,6 +54,8 @@ install-dkms: uninstall-dkms
 		\( -name Kbuild -o -name probe.sh -o -name '*.[ch]' \) -print); do \
 		install -D -m 644 $$file '$(DESTDIR)$(DKMS_DIR)'/$$file; \
 	done
+	$(Q)$(call install_files,755,$(DKMS_DIR)/tools,tools/rdma-stack)
+	$(Q)$(install_cdi)
 	$(Q)$(call install_templates,$(DKMS_DIR),$(PACKAGING)/dkms.conf.in)
 	$(Q)$(call install_files,644,$(DKMS_DIR),$(PACKAGING)/dkms-install.sh)
 	$(Q)$(call unless_staged,sh $(PACKAGING)/dkms-install.sh $(DKMS_NAME)/$(VERSION))
@@ -80,6 +87,7 @@ install-man: man
 
 ## uninstall: remove all of that; or uninstall-module, uninstall-dkms, uninstall-tools
 uninstall: uninstall-dkms uninstall-module uninstall-tools
+	$(Q)rm -f '$(DESTDIR)$(CDI_DIR)/cmfilter.yaml'
 
 uninstall-module:
 	$(Q)set -e; for file in '$(DESTDIR)$(MODULES_DIR)'/*/updates/ib_cm_filter.ko; do \

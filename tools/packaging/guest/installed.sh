@@ -40,12 +40,14 @@ check_nothing_is_installed() {
 	refute modprobe ib_cm_filter
 	refute type -P cmfilter
 	refute pkg-config --exists libcmfilter
+	refute test -e /etc/cdi/cmfilter.yaml
 	assert_status 16 man -w cmfilter
 	assert_eq "$(find /usr/src /var/lib/dkms -maxdepth 1 -name 'ib?cm?filter*')" ''
 }
 
 # check_installation PATTERN EXAMPLES: of the module's path, and the examples' directory
 check_installation() {
+	assert test -s /etc/cdi/cmfilter.yaml
 	assert man -w 1 cmfilter
 	assert man -w 4 ib_cm_filter
 	assert man -w 3 cmf_listen

@@ -52,10 +52,11 @@ test_sources_that_lie_where_dkms_wants_them_survive() {
 }
 
 # Depending on its version, DKMS says 9 or 77 of a kernel that dkms.conf excludes.
+# It says 13 of one that lacks what BUILD_DEPENDS names.
 test_dkms_goes_on_past_an_excluded_kernel_and_a_failed_one() {
 	local release
 
-	for release in 0 9 77; do
+	for release in 0 9 13 77; do
 		install -D /dev/null "modules/$release/build/Makefile"
 	done
 	sed "s|/lib/modules|$PWD/modules|" "$CMF_SRC/tools/packaging/dkms-install.sh" >install.sh
@@ -66,7 +67,49 @@ test_dkms_goes_on_past_an_excluded_kernel_and_a_failed_one() {
 
 	install -D /dev/null modules/10/build/Makefile
 	PATH=$PWD:$PATH assert_status 1 sh install.sh name/1
-	assert_eq "$stdout" $'0\n10\n77\n9'
+	assert_eq "$stdout" $'0\n10\n13\n77\n9'
+}
+
+# finds DIRECTORY: under ofa_kernel, or "" for the kernel's own stack
+finds() {
+	assert_status 0 bash rdma-stack find errata own
+	assert_eq "$stdout" "${1:+$PWD/ofa_kernel/$1}"
+}
+
+# The rdma_cm of Linux 6.1 plays a vendor's, for a kernel "errata" with the symbols of 5.10.
+test_the_rdma_stack_is_the_one_that_the_kernel_loads() {
+	local own vendor release core=drivers/infiniband/core
+
+	own=$("$CMF_SRC/tools/testing/vm/kernel" 5.10)
+	vendor=$("$CMF_SRC/tools/testing/vm/kernel" 6.1)
+	release=$(<"$vendor/release")
+	sed "s|/lib/modules|$PWD/modules|g; s|/usr/src|$PWD|g" "$CMF_SRC/tools/rdma-stack" >rdma-stack
+	ln -s "$own/build" own
+	finds ""
+	# An image with headers and no modules
+	install -D -t ofa_kernel/errata "$vendor/build/Module.symvers"
+	finds errata
+	# Headers that OFED has left behind
+	install -D -t modules/errata/kernel/$core "$own"/lib/modules/*/kernel/$core/rdma_cm.ko
+	finds ""
+	assert bash rdma-stack check errata "$own"/lib/modules/*/kernel/$core/rdma_ucm.ko
+
+	install -D -t modules/errata/weak-updates "$vendor"/lib/modules/*/kernel/$core/rdma_cm.ko
+	refute bash rdma-stack check errata "$own"/lib/modules/*/kernel/$core/rdma_ucm.ko
+	mv ofa_kernel/{errata,default}
+	finds default
+	mv -T ofa_kernel/{default,"$release"}
+	finds "$release"
+	# Some versions of DKMS overwrite the kernel's own.
+	mv modules/errata/{weak-updates/rdma_cm.ko,kernel/$core}
+	finds "$release"
+	rm -r ofa_kernel
+	assert_status 1 bash rdma-stack find errata own
+	assert_contains "$stderr" "no headers here match"
+
+	objcopy -R __versions modules/errata/{kernel/$core,weak-updates}/rdma_cm.ko
+	assert_status 1 bash rdma-stack find errata own
+	assert_contains "$stderr" "not its own"
 }
 
 test_command_and_examples_work_under_any_prefix() {

@@ -17,8 +17,7 @@ write_units() {
 	local target
 
 	mkdir -p "$STATE"/{units/service.d,nothing}
-	cp "$CMF_BUILD"/staged/usr/local/share/doc/cmfilter/examples/systemd/* \
-		/lib/systemd/system/modprobe@.service "$STATE/units"
+	cp "$CMF_BUILD"/staged/usr/local/share/doc/cmfilter/examples/systemd/* "$STATE/units"
 	for target in default basic sysinit; do
 		echo '[Unit]' >"$STATE/units/$target.target"
 	done
