@@ -151,10 +151,28 @@ static enum outcome outcome_of(const struct entry *entry, unsigned int reason, c
 	return carries_payload(data, entry) ? OUTCOME_REJECTED : OUTCOME_GIVEN_UP;
 }
 
+/* The race's actors close whatever they have, at any time. */
+static bool is_soak(void)
+{
+	return ledger->port;
+}
+
+void check_ending(const struct entry *entry)
+{
+	bool has_new_device = !entry->device_life || entry->device_life != ledger->device_life;
+
+	/* A killed taker's ID stays. A living one zeroes it only after its own ending. */
+	require(!is_soak() || entry->on_purpose || ledger->killed[entry->client_id] ||
+		ledger->killed[entry->taker_id] || (entry->on_hotplug_device && has_new_device), entry,
+		"ended for no reason");
+}
+
 void record_last_event(struct entry *entry, bool timed_out, unsigned int reason, const void *data)
 {
 	unsigned int none = OUTCOME_NONE;
 
+	if (entry->outcome == OUTCOME_ACCEPTED)
+		check_ending(entry);
 	if (entry->device_life != ledger->device_life)
 		entry->device_life = 0;
 	if (!listener_has_stayed(entry))
@@ -209,6 +227,8 @@ static void audit_outcome(const struct entry *entry)
 		break;
 	default:
 		require(!entry->last_events, entry, "ended without an outcome");
+		require(!is_soak() || entry->on_purpose || ledger->killed[entry->client_id], entry,
+			"closed without an outcome");
 		break;
 	}
 }
@@ -257,7 +277,7 @@ void ledger_audit(struct totals *totals)
 		const struct entry *entry = &ledger->entries[serial];
 
 		/* librdmacm drops a request whose device has gone, and tells nobody. */
-		unseen += ledger->port && entry->payload.group / 2 == PATH_RUN_PORT &&
+		unseen += is_soak() && entry->payload.group / 2 == PATH_RUN_PORT &&
 			  entry->on_hotplug_device && !entry->takes;
 		if (entry->service < STEADY_SERVICES)
 			steady_takes += entry->takes;

@@ -32,28 +32,6 @@ static void add_end(unsigned int end, const char *address, const char *peer)
 	ledger->steady_device = device.index;
 }
 
-void add_lossy_link(void)
-{
-	if (on_infiniband()) {
-		ledger->steady_address = parse_address(guest_address());
-		ledger->steady_device = device_index(first_device_name());
-		return;
-	}
-	run_shell("ip link add lossy0 address " MAC "0 type veth peer lossy1 address " MAC "1");
-	add_end(0, CLIENTS, SERVERS);
-	add_end(1, SERVERS, CLIENTS);
-	ledger->steady_source = parse_address(CLIENTS);
-	ledger->steady_address = parse_address(SERVERS);
-}
-
-void remove_lossy_link(void)
-{
-	if (on_infiniband())
-		set_control("lose_one_in", 0);
-	else
-		run_shell("rdma link del lossy0; rdma link del lossy1; ip link del lossy0");
-}
-
 static long count_messages(const char *counters)
 {
 	char pattern[128];
@@ -77,9 +55,31 @@ static long unreceived(void)
 	return sent - count_messages("cm_rx_msgs");
 }
 
+void add_lossy_link(void)
+{
+	if (on_infiniband()) {
+		lost_before = unreceived();
+		ledger->steady_address = parse_address(guest_address());
+		ledger->steady_device = device_index(first_device_name());
+		return;
+	}
+	run_shell("ip link add lossy0 address " MAC "0 type veth peer lossy1 address " MAC "1");
+	add_end(0, CLIENTS, SERVERS);
+	add_end(1, SERVERS, CLIENTS);
+	ledger->steady_source = parse_address(CLIENTS);
+	ledger->steady_address = parse_address(SERVERS);
+}
+
+void remove_lossy_link(void)
+{
+	if (on_infiniband())
+		set_control("lose_one_in", 0);
+	else
+		run_shell("rdma link del lossy0; rdma link del lossy1; ip link del lossy0");
+}
+
 void lose_one_in(unsigned int count)
 {
-	lost_before = unreceived();
 	if (on_infiniband())
 		set_control("lose_one_in", count);
 	else
@@ -89,9 +89,5 @@ void lose_one_in(unsigned int count)
 
 long messages_lost(void)
 {
-	static long most;
-	long lost = unreceived() - lost_before;
-
-	most = lost > most ? lost : most;
-	return most;
+	return unreceived() - lost_before;
 }

@@ -85,6 +85,9 @@ struct entry {
 	unsigned int device_life;
 	unsigned int listener_id;
 
+	/* Either side is about to withdraw, close or disconnect of its own accord. */
+	atomic_bool on_purpose;
+
 	/* The client */
 	atomic_bool sent;
 	atomic_uint outcome;
@@ -190,6 +193,8 @@ void record_reply(struct entry *entry, const void *data);
 void record_established(struct entry *entry);
 /* @reason and @data are those of a reject; otherwise @reason is 0. */
 void record_last_event(struct entry *entry, bool timed_out, unsigned int reason, const void *data);
+/* One side has found an accepted connection ended. The soak requires a cause. */
+void check_ending(const struct entry *entry);
 
 /* Checks the requests from @first up to @end, and adds them to @totals. */
 void ledger_audit_entries(unsigned int first, unsigned int end, struct totals *totals);

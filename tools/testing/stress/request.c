@@ -40,11 +40,18 @@ static bool step_worked(const struct endpoint *endpoint, const char *step, int r
 	return !result;
 }
 
+static enum next_step close_on_purpose(struct entry *entry)
+{
+	entry->on_purpose = true;
+	return CLOSE;
+}
+
 /* ib_cm has one try at allocating a DREQ, so nobody waits while memory is short. */
 static enum next_step end_if_due(const struct endpoint *endpoint, enum side side)
 {
 	if (!must_end(endpoint->entry, side) && !ledger->short_of_memory)
 		return KEEP;
+	endpoint->entry->on_purpose = true;
 	if (one_in(2))
 		return CLOSE;
 	step_worked(endpoint, "disconnect", cmf_disconnect(endpoint->fd, NULL, 0));
@@ -120,10 +127,10 @@ static enum next_step on_resolved(const struct endpoint *endpoint)
 	struct cmf_message request = payload_message(endpoint->entry, SIDE_CLIENT);
 
 	if (one_in(200))
-		return CLOSE;
+		return close_on_purpose(endpoint->entry);
 	if (step_worked(endpoint, "connect", cmf_connect(endpoint->fd, &request)))
 		endpoint->entry->sent = true;
-	return withdraws_one_in(50) ? CLOSE : KEEP;
+	return withdraws_one_in(50) ? close_on_purpose(endpoint->entry) : KEEP;
 }
 
 static enum next_step on_reply(const struct endpoint *endpoint, const struct cmf_event *event)
@@ -133,8 +140,9 @@ static enum next_step on_reply(const struct endpoint *endpoint, const struct cmf
 
 	record_reply(entry, event->message.data);
 	if (withdraws_one_in(100))
-		return CLOSE;
+		return close_on_purpose(entry);
 	if (withdraws_one_in(100)) {
+		entry->on_purpose = true;
 		step_worked(endpoint, "reject the reply", cmf_reject(endpoint->fd, 0, NULL, 0));
 		return KEEP;
 	}
@@ -325,7 +333,7 @@ static enum next_step answer(struct endpoint *endpoint)
 	}
 	if (!lacks_memory(result))
 		endpoint->unanswered = false;
-	return one_in(50) ? CLOSE : KEEP;
+	return one_in(50) ? close_on_purpose(entry) : KEEP;
 }
 
 enum next_step server_step(struct endpoint *endpoint)
@@ -340,8 +348,11 @@ enum next_step server_step(struct endpoint *endpoint)
 	result = cmf_event(endpoint->fd, &event);
 	if (result == -EAGAIN)
 		return KEEP;
-	if (result == -EPIPE || (!result && event.last))
+	if (result == -EPIPE || (!result && event.last)) {
+		if (entry->accepts)
+			check_ending(entry);
 		return CLOSE;
+	}
 	require(!result, entry, "cannot read an event: %s", strerror(-result));
 
 	require(event.type == CMF_EVENT_ESTABLISHED, entry, "its taker got event %u", event.type);

@@ -79,10 +79,11 @@ static void start_request(struct entry *entry)
 		destroy(id, entry, SIDE_CLIENT);
 }
 
-static enum next_step end_if_due(struct rdma_cm_id *id, const struct entry *entry, enum side side)
+static enum next_step end_if_due(struct rdma_cm_id *id, struct entry *entry, enum side side)
 {
 	if (!must_end(entry, side))
 		return KEEP;
+	entry->on_purpose = true;
 	return by_chance(entry, side, 2) || rdma_disconnect(id) ? CLOSE : KEEP;
 }
 
@@ -98,7 +99,10 @@ static enum next_step client_event(const struct rdma_cm_event *event, struct ent
 		if (client_called(entry, rdma_connect(event->id, &request)) == CLOSE)
 			return CLOSE;
 		entry->sent = true;
-		return !ledger->no_withdrawals && by_chance(entry, 2, 64) ? CLOSE : KEEP;
+		if (ledger->no_withdrawals || !by_chance(entry, 2, 64))
+			return KEEP;
+		entry->on_purpose = true;
+		return CLOSE;
 	case RDMA_CM_EVENT_CONNECT_RESPONSE:
 		record_reply(entry, event->param.conn.private_data);
 		entry->confirming = true;
@@ -140,8 +144,10 @@ static enum next_step server_event(const struct rdma_cm_event *event, struct ent
 {
 	if (event->event == RDMA_CM_EVENT_CONNECT_REQUEST)
 		return answer(event->id, entry);
-	if (event->event != RDMA_CM_EVENT_ESTABLISHED)
+	if (event->event != RDMA_CM_EVENT_ESTABLISHED) {
+		check_ending(entry);
 		return CLOSE;
+	}
 	require(entry->confirming, entry, "established without its client");
 	return end_if_due(event->id, entry, SIDE_SERVER);
 }
