@@ -3,6 +3,7 @@
 #ifndef VIB_COMPAT_H
 #define VIB_COMPAT_H
 
+#include <linux/spinlock.h>
 #include <linux/uio.h>
 #include <rdma/ib_umem.h>
 
@@ -53,9 +54,7 @@
 #define ITER_DEST READ
 #endif
 
-#if __has_include(<linux/cleanup.h>)
-#include <linux/cleanup.h>
-#else
+#ifndef scoped_guard
 struct vib_guard {
 	spinlock_t *lock; /* held until the block ends */
 	unsigned long flags;
