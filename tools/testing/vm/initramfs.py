@@ -97,7 +97,8 @@ def binds(settings: Settings) -> str:
     hidden: list[Path] = []
     for path in sorted({Path(os.path.abspath(word)) for word in wanted}):
         is_private = any(Path(top) in path.parents for top in PRIVATE_DIRECTORIES)
-        if (is_private or settings.kernel.root) and not any(path.is_relative_to(other) for other in hidden):
+        is_hidden = is_private or settings.kernel.root
+        if is_hidden and not any(path.is_relative_to(other) for other in hidden):
             hidden.append(path)
     pairs = [(path.resolve(), str(path)) for path in hidden]
     # Ordinary users can reach these even if the checkout is in a private home.

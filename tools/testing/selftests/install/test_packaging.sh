@@ -78,7 +78,7 @@ finds() {
 
 # The rdma_cm of Linux 6.1 plays a vendor's, for a kernel "errata" with the symbols of 5.10.
 test_the_rdma_stack_is_the_one_that_the_kernel_loads() {
-	local own vendor release core=drivers/infiniband/core
+	local own vendor release core=kernel/drivers/infiniband/core
 
 	own=$("$CMF_SRC/tools/testing/vm/kernel" 5.10)
 	vendor=$("$CMF_SRC/tools/testing/vm/kernel" 6.1)
@@ -90,24 +90,24 @@ test_the_rdma_stack_is_the_one_that_the_kernel_loads() {
 	install -D -t ofa_kernel/errata "$vendor/build/Module.symvers"
 	finds errata
 	# Headers that OFED has left behind
-	install -D -t modules/errata/kernel/$core "$own"/lib/modules/*/kernel/$core/rdma_cm.ko
+	install -D -t modules/errata/"$core" "$own"/lib/modules/*/"$core"/rdma_cm.ko
 	finds ""
-	assert bash rdma-stack check errata "$own"/lib/modules/*/kernel/$core/rdma_ucm.ko
+	assert bash rdma-stack check errata "$own"/lib/modules/*/"$core"/rdma_ucm.ko
 
-	install -D -t modules/errata/weak-updates "$vendor"/lib/modules/*/kernel/$core/rdma_cm.ko
-	refute bash rdma-stack check errata "$own"/lib/modules/*/kernel/$core/rdma_ucm.ko
+	install -D -t modules/errata/weak-updates "$vendor"/lib/modules/*/"$core"/rdma_cm.ko
+	refute bash rdma-stack check errata "$own"/lib/modules/*/"$core"/rdma_ucm.ko
 	mv ofa_kernel/{errata,default}
 	finds default
 	mv -T ofa_kernel/{default,"$release"}
 	finds "$release"
 	# Some versions of DKMS overwrite the kernel's own.
-	mv modules/errata/{weak-updates/rdma_cm.ko,kernel/$core}
+	mv modules/errata/{weak-updates/rdma_cm.ko,"$core"}
 	finds "$release"
 	rm -r ofa_kernel
 	assert_status 1 bash rdma-stack find errata own
 	assert_contains "$stderr" "no headers here match"
 
-	objcopy -R __versions modules/errata/{kernel/$core,weak-updates}/rdma_cm.ko
+	objcopy -R __versions modules/errata/{"$core",weak-updates}/rdma_cm.ko
 	assert_status 1 bash rdma-stack find errata own
 	assert_contains "$stderr" "not its own"
 }

@@ -36,6 +36,10 @@ test_a_container_shares_a_port_with_the_host() {
 	finish server
 }
 
+rank_listens() {
+	[[ $(on pod cmfilter list --job 7 2>&1) == *rping* ]]
+}
+
 test_a_pod_runs_a_rank_and_cannot_take_a_port() {
 	local pod=("${PODMAN[@]}" "${CDI[@]}" --network ns:/run/netns/pod "${IMAGE[@]}")
 
@@ -47,7 +51,7 @@ test_a_pod_runs_a_rank_and_cannot_take_a_port() {
 	fails 1 trust_containers "${pod[@]}" cmfilter listen --port "$PORT"
 
 	spawn server "${pod[@]}" cmfilter run --job 7 -- rping -s -p "$PORT"
-	wait_for eval '[[ $(on pod cmfilter list --job 7 2>&1) == *rping* ]]'
+	wait_for rank_listens
 	pings cmfilter run --job 7 -- rping -a "$POD"
 	finish server
 }
