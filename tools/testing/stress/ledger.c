@@ -163,8 +163,8 @@ void check_ending(const struct entry *entry)
 
 	/* A killed taker's ID stays. A living one zeroes it only after its own ending. */
 	require(!is_soak() || entry->on_purpose || ledger->killed[entry->client_id] ||
-		ledger->killed[entry->taker_id] || (entry->on_hotplug_device && has_new_device), entry,
-		"ended for no reason");
+		ledger->killed[entry->taker_id] || (entry->on_hotplug_device && has_new_device),
+		entry, "ended for no reason");
 }
 
 void record_last_event(struct entry *entry, bool timed_out, unsigned int reason, const void *data)

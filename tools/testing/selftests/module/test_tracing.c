@@ -17,9 +17,13 @@
 
 /* The kprobes of Enterprise Linux 8 know only registers. */
 #ifdef __x86_64__
-#define ARGUMENT(number, reg) "%" reg
+#define ARG1 "%di"
+#define ARG3 "%dx"
+#define ARG4 "%cx"
 #else
-#define ARGUMENT(number, reg) "$arg" #number
+#define ARG1 "$arg1"
+#define ARG3 "$arg3"
+#define ARG4 "$arg4"
 #endif
 
 static const char *read_text(const char *path)
@@ -214,7 +218,7 @@ TEST(a_close_destroys_no_other_connections_id)
 	char text[64];
 
 	close(first.incoming);
-	trace_calls("ib_destroy_cm_id service=+24(" ARGUMENT(1, "di") "):x64");
+	trace_calls("ib_destroy_cm_id service=+24(" ARG1 "):x64");
 	close(second.incoming);
 	snprintf(text, sizeof(text), "service=%#" PRIx64 "\n", htobe64(first.service));
 	assert_not_traced(text);
@@ -234,8 +238,7 @@ TEST(a_capability_that_only_widens_a_view_is_not_audited)
 
 	_Static_assert(CAP_NET_ADMIN == 12, "as in the patterns");
 	as_user(OWNER, listen_to_all(service));
-	trace_calls("security_capable capability=" ARGUMENT(3, "dx") ":s32 options="
-		    ARGUMENT(4, "cx") ":u32");
+	trace_calls("security_capable capability=" ARG3 ":s32 options=" ARG4 ":u32");
 	ck_assert_int_eq(ask_module(CMF_IOC_LIST_CONNECTIONS, &args), 0);
 	ck_assert_int_ge(cmf_monitor(0, 0), 0);
 	list_members(service, &member, 1);
