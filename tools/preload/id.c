@@ -154,11 +154,6 @@ void id_abandon(struct id *id)
 }
 
 /* rdma_cm treats a loopback address as a wildcard too. */
-bool binds_everywhere(const struct cmf_address *address)
-{
-	return is_wildcard(address) || is_loopback(address);
-}
-
 struct cmf_address listen_address(const struct cmf_address *bound)
 {
 	struct cmf_address wildcard = { .family = bound->family, .port = bound->port };

@@ -103,6 +103,18 @@ struct id_ops {
 	void (*abandon)(struct id *id);
 };
 
+static inline bool binds_everywhere(const struct cmf_address *address)
+{
+	return is_wildcard(address) || is_loopback(address);
+}
+
+/* No server takes a request for a loopback address, or from one. */
+static inline bool module_can_connect(const struct binding *binding)
+{
+	return binding->peer.family && !binding->iwarp && !binds_everywhere(&binding->peer) &&
+	       !is_loopback(&binding->address);
+}
+
 /* id.c */
 struct id *id_add(struct channel *channel, const struct id_ops *ops, uint32_t device_handle);
 int id_create(struct command *command, const struct id_ops *ops);
@@ -113,7 +125,6 @@ void id_close_file(struct id *id);
 int id_move(struct id *id, struct channel *channel);
 void id_abandon(struct id *id);
 void id_free(struct id *id);
-bool binds_everywhere(const struct cmf_address *address);
 struct cmf_address listen_address(const struct cmf_address *bound);
 bool wants_one_family(const struct id *id);
 
@@ -126,6 +137,11 @@ int connection_disconnect(struct id *id, struct command *command);
 int connection_notify(struct id *id, struct command *command);
 int connection_qp_attr(struct id *id, struct command *command);
 int connection_translate(struct id *id, const struct cmf_event *from, struct event *to);
+
+/* header.c */
+int header_tag(struct cmf_message *request, const struct cmf_filter *tag, bool own_header);
+bool header_take(struct id *id, struct cmf_message *request);
+unsigned int header_unwrap(struct cmf_request *request, const struct id *listener);
 
 /* incoming.c */
 int incoming_take(struct id *listener, struct event *event);

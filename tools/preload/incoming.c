@@ -135,40 +135,6 @@ static int take_request(struct id *listener, struct cmf_request *request)
 	return fd == -ENODEV ? -EAGAIN : fd;
 }
 
-/* On RoCE the module knows the request's real addresses, and on InfiniBand it has none. */
-static bool is_plausible(const struct cmf_address *claimed, const struct cmf_address *actual)
-{
-	if (actual->family)
-		return actual->family == claimed->family &&
-		       !memcmp(actual->bytes, claimed->bytes, sizeof(actual->bytes));
-	return !is_wildcard(claimed) && !is_loopback(claimed) && !is_multicast(claimed);
-}
-
-/* Makes a job's request look like one to a port. Returns 0, or the reason to reject it with. */
-static unsigned int unwrap(struct cmf_request *request, const struct id *listener)
-{
-	const struct cmf_address *bound = &listener->binding.address;
-	struct cmf_message *message = &request->message;
-	struct cmf_route *route = &request->route;
-	struct cmf_route actual = *route;
-	struct cmf_job_header header;
-
-	memcpy(&header, message->data, sizeof(header));
-	message->data_len -= sizeof(header);
-	memmove(message->data, message->data + sizeof(header), message->data_len);
-	job_header_read(&header, route);
-	route->local.scope_id = bound->scope_id;
-
-	if (route->local.port != bound->port ||
-	    (listener->one_family && route->local.family != bound->family))
-		return CMF_REASON_NO_LISTENER;
-	if (route->peer.family != route->local.family ||
-	    !is_plausible(&route->local, &actual.local) ||
-	    !is_plausible(&route->peer, &actual.peer))
-		return CMF_REASON_CONSUMER;
-	return 0;
-}
-
 /* Fails if the program must not see this request. */
 static int describe_request(struct id *id, const struct cmf_request *request)
 {
@@ -197,7 +163,7 @@ int incoming_take(struct id *listener, struct event *event)
 
 	if (fd < 0)
 		return fd;
-	reason = listener->in_job ? unwrap(&request, listener) : 0;
+	reason = listener->in_job ? header_unwrap(&request, listener) : 0;
 	if (reason)
 		return refuse(fd, reason);
 	/*

@@ -44,13 +44,6 @@ static bool calls_job(const struct id *id)
 	       !settings_host_port(id->target_port);
 }
 
-/* No server takes a request for a loopback address, or from one. */
-static bool module_can_connect(const struct binding *binding)
-{
-	return binding->peer.family && !binding->iwarp && !binds_everywhere(&binding->peer) &&
-	       !is_loopback(&binding->address);
-}
-
 static struct cmf_resolve_args resolve_args(const struct id *id, uint32_t timeout_ms)
 {
 	const struct job_rule *job = settings_job();
@@ -118,76 +111,13 @@ int outgoing_resolve_route(struct id *id, struct command *command)
 	return 0;
 }
 
-static bool has_header(const struct cmf_message *request)
-{
-	const struct cmf_ip_header *header = (const void *)request->data;
-	unsigned int ip_version = header->ip_version >> 4;
-
-	return request->data_len >= sizeof(*header) && !header->version &&
-	       (ip_version == 4 || ip_version == 6);
-}
-
-/*
- * Writes --data. Half a tag could reach the wrong server, so a failure means that nothing is
- * sent. With @own_header, the data starts with the IP header, which rdma_cm otherwise adds.
- */
-static int tag_request(struct cmf_message *request, const struct cmf_filter *tag, bool own_header)
-{
-	size_t start = own_header ? CMF_IP_HEADER_SIZE : 0;
-	const uint8_t *value = &tag->value[CMF_IP_HEADER_SIZE];
-	const uint8_t *mask = &tag->mask[CMF_IP_HEADER_SIZE];
-
-	for (size_t i = 0; i < CMF_MATCH_SIZE - CMF_IP_HEADER_SIZE; i++) {
-		uint8_t own = request->data[start + i];
-		uint8_t tagged = (own & ~mask[i]) | value[i];
-
-		if (!mask[i])
-			continue;
-		if (own_header && !has_header(request)) {
-			tell_user("--data needs an IP header, and this AF_IB request has none; %s",
-				  "connect to an IP address");
-			return -EINVAL;
-		}
-		if (own && tagged != own) {
-			tell_user("--data would overwrite byte %zu of the program's own data; %s",
-				  i, "choose another offset");
-			return -EINVAL;
-		}
-		request->data[start + i] = tagged;
-		request->data_len = MAX(request->data_len, start + i + 1);
-	}
-	return 0;
-}
-
-/* Takes the addresses of an AF_IB id out of its request, if that has them. */
-static bool take_header(struct id *id, struct cmf_message *request)
-{
-	const struct cmf_ip_header *header = (const void *)request->data;
-	sa_family_t family = header->ip_version >> 4 == 4 ? AF_INET : AF_INET6;
-	size_t length = address_len(family), skip = sizeof(header->source) - length;
-	struct binding *binding = &id->binding;
-
-	if (!has_header(request))
-		return false;
-	binding->address = (struct cmf_address){ .family = family, .port = header->source_port };
-	binding->peer = (struct cmf_address){ .family = family, .port = htons(id->target_port) };
-	memcpy(binding->address.bytes, header->source + skip, length);
-	memcpy(binding->peer.bytes, header->destination + skip, length);
-	if (is_link_local(&binding->peer) || !module_can_connect(binding))
-		return false;
-
-	request->data_len -= sizeof(*header);
-	memmove(request->data, request->data + sizeof(*header), request->data_len);
-	return true;
-}
-
 /* rdma_cm has a route already, as from ibacm. A job must have the one for its own service. */
 static int start_late(struct id *id, struct cmf_message *request)
 {
 	struct cmf_resolve_args args;
 
 	if (ucma_get_binding(id->channel, id->handle, &id->binding) || !id->binding.has_path ||
-	    !(id->native ? take_header(id, request) : module_can_connect(&id->binding)))
+	    !(id->native ? header_take(id, request) : module_can_connect(&id->binding)))
 		return FORWARD;
 	args = resolve_args(id, LATE_TIMEOUT_MS);
 	args.flags |= CMF_CONN_EAGER;
@@ -205,7 +135,7 @@ int outgoing_connect(struct id *id, struct command *command)
 
 	if (id->step > STEP_ROUTING || !command->valid)
 		return -EINVAL;
-	ret = rule ? tag_request(request, &rule->tag, id->native) : 0;
+	ret = rule ? header_tag(request, &rule->tag, id->native) : 0;
 	if (ret)
 		return ret;
 	ucma_replace_data(command);

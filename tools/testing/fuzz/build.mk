@@ -8,7 +8,8 @@ FUZZ_FAKES := $(foreach name,exit fopen fmemopen open access stat chdir getenv s
 	getaddrinfo if_nametoindex if_indextoname getpwnam getgrnam,-D$(name)=fake_$(name))
 
 FUZZ_SOURCES := $(wildcard tools/testing/fuzz/*.c)
-FUZZ_OBJECTS := $(patsubst %.c,$(BUILD)/fuzz/%.o,$(FUZZ_SOURCES) tools/preload/ucma.c \
+FUZZ_OBJECTS := $(patsubst %.c,$(BUILD)/fuzz/%.o,$(FUZZ_SOURCES) \
+	$(patsubst %,tools/preload/%.c,header ucma) \
 	$(patsubst %,tools/lib/%.c,address endpoint field filter job_ports launch list message names \
 		rule text) \
 	$(patsubst %,tools/cmfilter/%.c,describe options output prefixes process run_check))

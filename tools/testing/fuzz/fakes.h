@@ -33,6 +33,17 @@ FILE *real_fmemopen(void *buffer, size_t size, const char *mode) __asm__("fmemop
 void begin_attempt(void);
 int end_attempt(void);
 
+/* Takes the input as a structure, padded with zeroes. */
+static inline void fill(void *to, size_t size)
+{
+	memcpy(memset(to, 0, size), input.data, MIN(size, input.size));
+}
+
+/* headers.c */
+void fuzz_headers(void);
+void fuzz_arrivals(void);
+void fuzz_tags(void);
+
 /* Makes a call that may print or end the program. Gives the exit status, or RETURNED. */
 #define ATTEMPT(call) ({ begin_attempt(); if (!setjmp(ended)) (call); end_attempt(); })
 

@@ -9,12 +9,6 @@
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
-/* Takes the input as a structure, padded with zeroes. */
-static void fill(void *to, size_t size)
-{
-	memcpy(memset(to, 0, size), input.data, MIN(size, input.size));
-}
-
 static void check_error(const char error[CMF_ERROR_SIZE])
 {
 	size_t len = strnlen(error, CMF_ERROR_SIZE);
@@ -299,23 +293,6 @@ static void fuzz_ucma(void)
 	free(answer);
 }
 
-/* A job's request matches the filter of a listener on the address that is read from it. */
-static void fuzz_headers(void)
-{
-	struct cmf_job_header header;
-	struct cmf_address address;
-	struct cmf_filter filter;
-	struct cmf_route route;
-
-	fill(&header, sizeof(header));
-	job_header_read(&header, &route);
-	filter = job_listener_filter(&route.local, true);
-	for (size_t i = 0; i < sizeof(header); i++)
-		assert((((uint8_t *)&header)[i] & filter.mask[i]) == filter.value[i]);
-	assert(is_job_listener(&filter, &address) == !!route.local.port);
-	assert(!memcmp(&address, &route.local, sizeof(address)));
-}
-
 static void print_input(void)
 {
 	begin_event("event");
@@ -350,7 +327,8 @@ static const struct {
 	{ "options", fuzz_options },	{ "prefixes", fuzz_prefixes },
 	{ "launch", fuzz_launch },	{ "settings", fuzz_settings },
 	{ "commands", fuzz_commands },	{ "ucma", fuzz_ucma },
-	{ "headers", fuzz_headers },	{ "escapes", fuzz_escapes },
+	{ "headers", fuzz_headers },	{ "arrivals", fuzz_arrivals },
+	{ "tags", fuzz_tags },		{ "escapes", fuzz_escapes },
 };
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
