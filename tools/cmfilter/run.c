@@ -4,7 +4,6 @@
 #include <fcntl.h>
 #include <sys/prctl.h>
 #include <sys/random.h>
-#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
@@ -277,14 +276,13 @@ static bool was_used(int anchor, int reports, uint64_t service_id)
 	       (cmf_list_services(anchor, &cursor, &service, 1) == 1 && service.taken);
 }
 
-/* Its "exe" goes with its first thread. "task" has a link for each thread, and two more. */
+/* Its "exe" goes with its first thread. */
 static bool runs_in_proc(int directory)
 {
-	struct stat threads;
 	char byte;
 
 	return readlinkat(directory, "exe", &byte, sizeof(byte)) > 0 || errno == EACCES ||
-	       (!fstatat(directory, "task", &threads, 0) && threads.st_nlink > 3);
+	       has_several_threads(directory, "task");
 }
 
 /*

@@ -8,6 +8,7 @@
 
 #include <netinet/in.h>
 #include <stdarg.h>
+#include <sys/stat.h>
 #include <sys/un.h>
 
 #include "internal.h"
@@ -54,6 +55,14 @@ static inline bool is_datagram_service(uint64_t service_id)
 static inline bool is_job_service(uint64_t service_id)
 {
 	return service_id == cmf_job_service((uint32_t)service_id);
+}
+
+/* A process's "task" directory has a link for each thread, and two more. */
+static inline bool has_several_threads(int at, const char *task)
+{
+	struct stat status;
+
+	return !fstatat(at, task, &status, 0) && status.st_nlink > 3;
 }
 
 /* Returns false if it has left, or if the caller may not see it. */

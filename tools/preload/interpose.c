@@ -168,16 +168,14 @@ static bool has_a_channel(void)
 
 int close_range(unsigned int first, unsigned int last, int flags)
 {
-	struct stat threads;
 	bool unshares;
 	int ret;
 
 	if (first > last || next_known_fd(0, UINT_MAX) < 0 || !owns_fd_table())
 		return (int)syscall(SYS_close_range, first, last, flags);
 	preload_lock();
-	/* That directory has a link for each thread, and two more. */
 	unshares = (flags & CLOSE_RANGE_UNSHARE) && has_a_channel() &&
-		   !stat("/proc/self/task", &threads) && threads.st_nlink > 3;
+		   has_several_threads(AT_FDCWD, "/proc/self/task");
 	ret = close_all_but_hidden(first, last, flags, unshares);
 	fd_tables_differ |= unshares && !ret;
 	/* This thread's copies would keep alive what the others destroy. */

@@ -75,7 +75,7 @@ def machine_options(settings: Settings) -> list[str]:
 
 
 def boot_options(settings: Settings, initrd: Path) -> list[str]:
-    overlay = "vm_overlay=yes" if settings.overlay or settings.kernel.root else ""
+    overlay = "vm_overlay=yes" if settings.needs_overlay else ""
     share = "local,security_model=none,multidevs=remap"
     return [
         "-kernel", str(settings.kernel.directory / "vmlinuz"), "-initrd", str(initrd),

@@ -45,6 +45,10 @@ class Settings:
     pair: bool = False
     environment: dict[str, str] = field(default_factory=dict)
 
+    @property
+    def needs_overlay(self) -> bool:
+        return self.overlay or self.kernel.root is not None
+
 
 def identity(prefix: str, index: int) -> dict[str, str]:
     """Name a guest, with addresses from the ranges reserved for documentation."""
@@ -117,7 +121,7 @@ def hosts_file() -> str:
 def boot_modules(settings: Settings) -> dict[str, bytes]:
     """Return the modules that mount the root, named so that they sort in loading order."""
     names = ["virtio_pci", "9pnet_virtio", "9p"]
-    names += ["overlay"] if settings.overlay or settings.kernel.root else []
+    names += ["overlay"] if settings.needs_overlay else []
     modules = {}
     for position, file in enumerate(settings.kernel.files_to_load(*names)):
         content = file.read_bytes()
