@@ -116,15 +116,22 @@ static int open_device(const char *path, int flags)
 	return fd < 0 ? -errno : fd;
 }
 
+static int open_rdma_cm(const char *path)
+{
+	int fd;
+
+	do {
+		fd = open_device(path, O_RDWR | O_CLOEXEC | O_NONBLOCK);
+	} while (raise_fd_limit(fd));
+	return fd;
+}
+
 /* Makes the blank endpoint @fd a channel. */
 static int wrap_device(int fd, const char *path, int flags)
 {
-	struct cmf_channel_args args = { .size = sizeof(args) };
+	struct cmf_channel_args args = { .size = sizeof(args), .rdma_cm = open_rdma_cm(path) };
 	int ret;
 
-	do {
-		args.rdma_cm = open_device(path, O_RDWR | O_CLOEXEC | O_NONBLOCK);
-	} while (raise_fd_limit(args.rdma_cm));
 	if (args.rdma_cm < 0)
 		return args.rdma_cm;
 	ret = cmf_ioctl(fd, CMF_IOC_CHANNEL, &args);
@@ -293,15 +300,48 @@ static int get_event(int fd, struct command *command)
 }
 
 /* rdma_cm wants a descriptor of its own file for the channel that an id leaves. */
-static int migrate_in_rdma_cm(struct command *command, const struct channel *old, struct id *id)
+static int open_wrapped_file(const struct channel *channel)
 {
 	struct cmf_step_args args = { .size = sizeof(args) };
+	int fd;
+
+	do {
+		fd = cmf_ioctl(channel->fd, CMF_IOC_RDMA_CM_FD, &args);
+	} while (raise_fd_limit(fd));
+	return fd;
+}
+
+/*
+ * Moves rdma_cm's half of an id to a file that nobody reads, which becomes the id's own.
+ * Destroying that half instead would let rdma_cm give its handle to another id.
+ */
+int channel_silence(struct id *id)
+{
+	int old, ret;
+
+	id_close_file(id);
+	ret = hidden_set(&id->file, open_rdma_cm(UCMA_DEVICE_PATH));
+	if (ret)
+		return ret;
+	old = open_wrapped_file(id->channel);
+	ret = old < 0 ? old : ucma_migrate(hidden_fd(&id->file), old, id->handle);
+	if (old >= 0)
+		libc(close)(old);
+	if (ret < 0) {
+		hidden_close(&id->file);
+		return ret;
+	}
+	id->events_reported += ret;
+	id->device_handle = NO_HANDLE;
+	return 0;
+}
+
+static int migrate_in_rdma_cm(struct command *command, const struct channel *old, struct id *id)
+{
 	int fd = -1, ret;
 
 	if (!old->bare && (!id || id->device_handle != NO_HANDLE)) {
-		do {
-			fd = cmf_ioctl(old->fd, CMF_IOC_RDMA_CM_FD, &args);
-		} while (raise_fd_limit(fd));
+		fd = open_wrapped_file(old);
 		if (fd < 0)
 			return fd;
 		*command->old_fd = fd;

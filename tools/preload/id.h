@@ -18,7 +18,8 @@
 
 /* What rdma_cm reports of either end of a connection */
 #define CONNECTION_EVENTS \
-	(EVENT(DISCONNECTED) | EVENT(REJECTED) | EVENT(FAILED) | EVENT(TIMEWAIT_EXIT))
+	(EVENT(DISCONNECTED) | EVENT(REJECTED) | EVENT(FAILED) | EVENT(TIMEWAIT_EXIT) | \
+	 EVENT(DEVICE_REMOVED))
 
 /* How far an id has come, by its commands and the events that the program has read */
 enum step {
@@ -43,7 +44,7 @@ enum step {
  * @channel: where its events go
  * @sibling: in that channel's list
  * @step: how far it has come
- * @file: its listener or connection in the module
+ * @file: its listener or connection in the module, or what channel_silence() has opened
  * @events: those of @file that the channel reports, or 0 if that is not attached
  * @events_reported: events from @file; librdmacm waits for as many acknowledgements
  * @reuse_address: its RDMA_OPTION_ID_REUSEADDR
@@ -127,6 +128,9 @@ void id_abandon(struct id *id);
 void id_free(struct id *id);
 struct cmf_address listen_address(const struct cmf_address *bound);
 bool wants_one_family(const struct id *id);
+
+/* channel.c */
+int channel_silence(struct id *id);
 
 /* connection.c */
 int stock_error(int error);

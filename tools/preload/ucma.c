@@ -531,6 +531,18 @@ int ucma_get_binding(struct channel *channel, uint32_t handle, struct binding *b
 	return ret;
 }
 
+/* Between two of rdma_cm's own files. Returns the number of events that the id has had. */
+int ucma_migrate(int to, int from, uint32_t handle)
+{
+	struct rdma_ucm_migrate_resp answer = {};
+	struct wire wire = {
+		.header = { RDMA_USER_CM_CMD_MIGRATE_ID, sizeof(wire.migrate), sizeof(answer) },
+		.migrate = { .response = (uintptr_t)&answer, .id = handle, .fd = from },
+	};
+
+	return send_wire(&(struct channel){ .fd = to }, &wire) ?: (int)answer.events_reported;
+}
+
 void ucma_destroy(struct channel *channel, uint32_t handle)
 {
 	struct rdma_ucm_destroy_id_resp answer;

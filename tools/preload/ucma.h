@@ -130,6 +130,7 @@ int ucma_create(struct channel *channel, uint16_t port_space, uint64_t uid, uint
 int ucma_bind(struct channel *channel, uint32_t handle, const struct cmf_address *address);
 int ucma_set_reuse(struct channel *channel, uint32_t handle, int reuse);
 int ucma_get_binding(struct channel *channel, uint32_t handle, struct binding *binding);
+int ucma_migrate(int to, int from, uint32_t handle);
 void ucma_destroy(struct channel *channel, uint32_t handle);
 
 #endif

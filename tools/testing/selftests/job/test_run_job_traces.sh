@@ -78,6 +78,18 @@ test_datagrams_stay_with_the_host() {
 test_device_removal() {
 	same_trace_across vm_device_recreate removal
 	EXPECTED_WARNING="made no connection" same_trace_across vm_device_recreate client_removal
+	same_trace_across vm_device_recreate connection_removal
+}
+
+# On the debug kernel, rdma_cm's turn comes only once the program has let go of the device.
+test_a_client_hears_of_a_removal_before_rdma_cm() {
+	spawn client cmfilter run "${RUN_OPTIONS[@]}" -- cm_trace lone_removal "$VM_ADDR" "$PORT"
+	wait_for_line client.log ^waiting
+	spawn removal vm_device_recreate
+	finish client
+	finish removal
+	assert_match "$(<client.log)" $'client\): ok
+done$'
 }
 
 teardown() {

@@ -196,3 +196,42 @@ SCENARIO(client_removal)
 	for (int i = 0; i < 3; i++)
 		SHOW(rdma_destroy_id(ids[i]));
 }
+
+/* Returns once the client has heard. Whether a disconnect comes first depends on timing. */
+static struct pair lose_device(struct rdma_cm_id **witness)
+{
+	struct rdma_cm_id *listener = new_listener(new_channel());
+	struct pair pair = connect_pair(listener);
+	struct rdma_cm_event *event;
+	bool removed;
+
+	REQUIRE(!rdma_destroy_id(listener));
+	if (witness)
+		*witness = bound_client(port + 1);
+	puts("waiting");
+	do {
+		REQUIRE(!rdma_get_cm_event(pair.client->channel, &event));
+		removed = event->event == RDMA_CM_EVENT_DEVICE_REMOVAL;
+		rdma_ack_cm_event(event);
+	} while (!removed);
+	return pair;
+}
+
+/* rdma_cm tells the witness last. The client must not be told a second time. */
+SCENARIO(connection_removal)
+{
+	struct rdma_cm_id *witness;
+	struct pair pair = lose_device(&witness);
+
+	expect(witness->channel, RDMA_CM_EVENT_DEVICE_REMOVAL);
+	REQUIRE(!readable(pair.client->channel->fd, 0));
+	SHOW(rdma_destroy_id(pair.client));
+	SHOW(rdma_destroy_id(pair.server));
+	SHOW(rdma_destroy_id(witness));
+}
+
+/* Needs nothing of rdma_cm's removal. */
+SCENARIO(lone_removal)
+{
+	SHOW(rdma_destroy_id(lose_device(NULL).client));
+}
