@@ -109,23 +109,6 @@ static void watch_for_forks(void)
 	pthread_atfork(lock_for_fork, unlock_after_fork, after_fork_in_child);
 }
 
-static int open_device(const char *path, int flags)
-{
-	int fd = libc(open)(path, flags);
-
-	return fd < 0 ? -errno : fd;
-}
-
-static int open_rdma_cm(const char *path)
-{
-	int fd;
-
-	do {
-		fd = open_device(path, O_RDWR | O_CLOEXEC | O_NONBLOCK);
-	} while (raise_fd_limit(fd));
-	return fd;
-}
-
 /* Makes the blank endpoint @fd a channel. */
 static int wrap_device(int fd, const char *path, int flags)
 {
@@ -194,9 +177,12 @@ static int read_rdma_cm_event(struct command *command)
 	int ret = ucma_forward_get_event(command, &handle, &type);
 	struct id *id = ret ? NULL : id_find(command->channel, handle);
 
-	if (id && id->handle == id->device_handle)
-		stock_note_event(id, type);
-	return ret;
+	if (!id || id->handle != id->device_handle)
+		return ret;
+	if (removal_hides_event(id))
+		return -EAGAIN;
+	stock_note_event(id, type);
+	return 0;
 }
 
 static int read_own_event(struct command *command, const struct cmf_event *next)
@@ -297,43 +283,6 @@ static int get_event(int fd, struct command *command)
 		if (ret == -EINTR || ret == -EAGAIN)
 			return ret;
 	}
-}
-
-/* rdma_cm wants a descriptor of its own file for the channel that an id leaves. */
-static int open_wrapped_file(const struct channel *channel)
-{
-	struct cmf_step_args args = { .size = sizeof(args) };
-	int fd;
-
-	do {
-		fd = cmf_ioctl(channel->fd, CMF_IOC_RDMA_CM_FD, &args);
-	} while (raise_fd_limit(fd));
-	return fd;
-}
-
-/*
- * Moves rdma_cm's half of an id to a file that nobody reads, which becomes the id's own.
- * Destroying that half instead would let rdma_cm give its handle to another id.
- */
-int channel_silence(struct id *id)
-{
-	int old, ret;
-
-	id_close_file(id);
-	ret = hidden_set(&id->file, open_rdma_cm(UCMA_DEVICE_PATH));
-	if (ret)
-		return ret;
-	old = open_wrapped_file(id->channel);
-	ret = old < 0 ? old : ucma_migrate(hidden_fd(&id->file), old, id->handle);
-	if (old >= 0)
-		libc(close)(old);
-	if (ret < 0) {
-		hidden_close(&id->file);
-		return ret;
-	}
-	id->events_reported += ret;
-	id->device_handle = NO_HANDLE;
-	return 0;
 }
 
 static int migrate_in_rdma_cm(struct command *command, const struct channel *old, struct id *id)

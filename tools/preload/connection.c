@@ -111,8 +111,7 @@ int connection_translate(struct id *id, const struct cmf_event *from, struct eve
 		to->type = RDMA_CM_EVENT_ADDR_CHANGE;
 		return 0;
 	case CMF_EVENT_DEVICE_REMOVED:
-		to->type = RDMA_CM_EVENT_DEVICE_REMOVAL;
-		return 0;
+		return removal_report(id, to);
 	default:
 		return -EAGAIN;
 	}

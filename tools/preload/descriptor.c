@@ -255,6 +255,35 @@ bool raise_fd_limit(int fd)
 	return false;
 }
 
+int open_device(const char *path, int flags)
+{
+	int fd = libc(open)(path, flags);
+
+	return fd < 0 ? -errno : fd;
+}
+
+int open_rdma_cm(const char *path)
+{
+	int fd;
+
+	do {
+		fd = open_device(path, O_RDWR | O_CLOEXEC | O_NONBLOCK);
+	} while (raise_fd_limit(fd));
+	return fd;
+}
+
+/* rdma_cm wants a descriptor of its own file for the channel that an id leaves. */
+int open_wrapped_file(const struct channel *channel)
+{
+	struct cmf_step_args args = { .size = sizeof(args) };
+	int fd;
+
+	do {
+		fd = cmf_ioctl(channel->fd, CMF_IOC_RDMA_CM_FD, &args);
+	} while (raise_fd_limit(fd));
+	return fd;
+}
+
 /* Returns 0 if there is none. */
 char read_first_byte(const char *path)
 {

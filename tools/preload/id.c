@@ -153,7 +153,6 @@ void id_abandon(struct id *id)
 	id_free(id);
 }
 
-/* rdma_cm treats a loopback address as a wildcard too. */
 struct cmf_address listen_address(const struct cmf_address *bound)
 {
 	struct cmf_address wildcard = { .family = bound->family, .port = bound->port };

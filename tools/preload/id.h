@@ -44,7 +44,7 @@ enum step {
  * @channel: where its events go
  * @sibling: in that channel's list
  * @step: how far it has come
- * @file: its listener or connection in the module, or what channel_silence() has opened
+ * @file: its listener or connection in the module; after a removal, see removal.c
  * @events: those of @file that the channel reports, or 0 if that is not attached
  * @events_reported: events from @file; librdmacm waits for as many acknowledgements
  * @reuse_address: its RDMA_OPTION_ID_REUSEADDR
@@ -104,6 +104,7 @@ struct id_ops {
 	void (*abandon)(struct id *id);
 };
 
+/* rdma_cm treats a loopback address as a wildcard too. */
 static inline bool binds_everywhere(const struct cmf_address *address)
 {
 	return is_wildcard(address) || is_loopback(address);
@@ -128,9 +129,6 @@ void id_abandon(struct id *id);
 void id_free(struct id *id);
 struct cmf_address listen_address(const struct cmf_address *bound);
 bool wants_one_family(const struct id *id);
-
-/* channel.c */
-int channel_silence(struct id *id);
 
 /* connection.c */
 int stock_error(int error);
@@ -161,6 +159,10 @@ int outgoing_resolve_route(struct id *id, struct command *command);
 int outgoing_connect(struct id *id, struct command *command);
 int outgoing_serve(struct id *id, struct command *command);
 int outgoing_translate(struct id *id, const struct cmf_event *from, struct event *to);
+
+/* removal.c */
+int removal_report(struct id *id, struct event *to);
+bool removal_hides_event(struct id *id);
 
 /* stock.c */
 extern const struct id_ops stock_ops;

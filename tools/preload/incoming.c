@@ -33,7 +33,8 @@ static int incoming_accept(struct id *id, struct command *command)
 
 	if (!ret) {
 		id->uid = command->uid;
-		ret = id_attach(id, CONNECTION_EVENTS | EVENT(ESTABLISHED) | EVENT(ADDRESS_CHANGED));
+		ret = id_attach(id, CONNECTION_EVENTS | EVENT(ESTABLISHED) |
+				    EVENT(ADDRESS_CHANGED));
 	}
 	if (ret)
 		incoming_abandon(id);

@@ -210,25 +210,8 @@ int outgoing_serve(struct id *id, struct command *command)
 	}
 }
 
-static const struct id_ops removed_ops = { .otherwise = -ENXIO };
-
-/*
- * The connection has ended, and rdma_cm may not say so: its turn can come after ib_uverbs', which
- * waits for the program. If rdma_cm has let go of the id already, its own event is on the way.
- */
-static int report_removal(struct id *id, struct event *to)
-{
-	if (channel_silence(id))
-		return -EAGAIN;
-	id->ops = &removed_ops;
-	to->type = RDMA_CM_EVENT_DEVICE_REMOVAL;
-	return 0;
-}
-
 int outgoing_translate(struct id *id, const struct cmf_event *from, struct event *to)
 {
-	if (from->type == CMF_EVENT_DEVICE_REMOVED)
-		return report_removal(id, to);
 	if (from->type == CMF_EVENT_RESOLVED) {
 		to->type = RDMA_CM_EVENT_ROUTE_RESOLVED;
 	} else if (from->type == CMF_EVENT_FAILED && id->step == STEP_ROUTING) {

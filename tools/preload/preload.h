@@ -132,6 +132,9 @@ int hidden_make_way(int fd);
 
 /* For the result of a call that makes a descriptor: it lacked room, and there is more now. */
 bool raise_fd_limit(int fd);
+int open_device(const char *path, int flags);
+int open_rdma_cm(const char *path);
+int open_wrapped_file(const struct channel *channel);
 char read_first_byte(const char *path);
 
 /* channel.c: the first three need no lock. */

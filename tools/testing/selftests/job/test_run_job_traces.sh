@@ -18,6 +18,15 @@ same_traces() {
 	done
 }
 
+survives_removal() {
+	spawn program cmfilter run "${RUN_OPTIONS[@]}" -- cm_trace "$1" "$VM_ADDR" "$PORT"
+	wait_for_line program.log ^waiting
+	spawn removal vm_device_recreate
+	finish program
+	finish removal
+	assert_match "$(<program.log)" $': ok\ndone'
+}
+
 test_handshakes() {
 	same_traces connect timewait refusals misuse notify stale_reply
 }
@@ -76,20 +85,21 @@ test_datagrams_stay_with_the_host() {
 }
 
 test_device_removal() {
+	needs_rdma_cm_to_report_removals
 	same_trace_across vm_device_recreate removal
 	EXPECTED_WARNING="made no connection" same_trace_across vm_device_recreate client_removal
 	same_trace_across vm_device_recreate connection_removal
 }
 
+test_a_removal_at_the_hard_limit() {
+	needs_rdma_cm_to_report_removals
+	survives_removal removal_at_the_limit
+}
+
 # On the debug kernel, rdma_cm's turn comes only once the program has let go of the device.
-test_a_client_hears_of_a_removal_before_rdma_cm() {
-	spawn client cmfilter run "${RUN_OPTIONS[@]}" -- cm_trace lone_removal "$VM_ADDR" "$PORT"
-	wait_for_line client.log ^waiting
-	spawn removal vm_device_recreate
-	finish client
-	finish removal
-	assert_match "$(<client.log)" $'client\): ok
-done$'
+test_a_program_hears_of_a_removal_before_rdma_cm() {
+	survives_removal lone_removal
+	survives_removal lone_removal_at_the_limit
 }
 
 teardown() {

@@ -47,7 +47,9 @@ test_shared_channel() {
 }
 
 test_device_removal() {
+	needs_rdma_cm_to_report_removals
 	same_trace_across vm_device_recreate removal
+	same_trace_across vm_device_recreate connection_removal
 }
 
 # Without --pin's help the listens would be unfiltered, which the preload would say.

@@ -130,6 +130,11 @@ same_trace_across() {
 	assert_traces_equal "$(<stock.log)" "$(<filtered.log)"
 }
 
+# With RDMA built in, ib_uverbs waits for a program on rxe before rdma_cm tells it of a removal.
+needs_rdma_cm_to_report_removals() {
+	[[ $VM_KERNEL != debug || $VM_FABRIC == ib ]] || skip "stock rdma_cm would hang"
+}
+
 # goes_on_at_the_limit SIDE REFUSAL: that side of a connection has no descriptor left
 goes_on_at_the_limit() {
 	# A sanitizer's search for leaks would spin without one.
