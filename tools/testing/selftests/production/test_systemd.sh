@@ -172,6 +172,7 @@ is_told_to_allow() {
 }
 
 test_a_closed_device_policy_is_explained() {
+	[[ -e /proc/sys/kernel/unprivileged_bpf_disabled ]] || skip "this kernel has no BPF"
 	is_told_to_allow listen cmfilter listen --port "$PORT"
 	is_told_to_allow bare cmfilter run --port "$PORT" -- rping -s -p "$PORT"
 	# A unit that was written for the program alone
