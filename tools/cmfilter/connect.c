@@ -12,6 +12,8 @@
 #define DEFAULT_TIMEOUT_MS	90000
 #define RETRY_PAUSE_MS		250
 #define DISCONNECT_WAIT_MS	2000
+/* rdma_cm starts one round of 3 s, and may notice a quick answer only when its time is up. */
+#define ARP_ROUND_MS		4000
 
 /* A rejection, among the errors of an attempt */
 #define ERROR_REJECTED	(-ECONNREFUSED)
@@ -332,9 +334,11 @@ static int resolve_datagram(struct client *client, struct rdma_cm_id *id)
 	if (client->options->given & OPT_TOS &&
 	    rdma_set_option(id, RDMA_OPTION_ID, RDMA_OPTION_ID_TOS, &tos, sizeof(tos)))
 		return verbs_errno();
-	ret = rdma_resolve_addr(id, has_source ? (struct sockaddr *)&source : NULL,
-				(struct sockaddr *)&destination, timeout);
-	ret = finish_step(client, id, ret);
+	do {
+		ret = rdma_resolve_addr(id, has_source ? (struct sockaddr *)&source : NULL,
+					(struct sockaddr *)&destination, ARP_ROUND_MS);
+		ret = finish_step(client, id, ret);
+	} while (ret == -ETIMEDOUT && time_until(client->deadline_ms));
 	ret = ret ?: finish_step(client, id, rdma_resolve_route(id, timeout));
 	client->has_path = !ret;
 	return ret;

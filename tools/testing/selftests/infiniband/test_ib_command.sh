@@ -47,4 +47,20 @@ test_datagrams_use_the_full_membership() {
 	assert_contains "$stdout" 'echo message="hi"'
 }
 
+has_given_up_arp() {
+	[[ $(on b ip neighbour show "$1") == *FAILED* ]]
+}
+
+test_a_datagram_client_asks_a_silent_host_again() {
+	local late=192.0.2.9
+
+	on b ip ntable change name arp_cache dev ib0 mcast_probes 1 retrans 100
+	listener server --udp
+	spawn_on b client cmfilter connect $late --port "$PORT" --udp --message hi --timeout 50s
+	wait_for has_given_up_arp $late
+	ip address add $late/24 dev "$VM_NETDEV"
+	finish client
+	assert has_line client.log 'echo message="hi"'
+}
+
 subnet_main add_host_b
