@@ -19,6 +19,9 @@ same_traces() {
 }
 
 survives_removal() {
+	# A sanitizer's search for leaks would spin without a descriptor.
+	[[ $1 != *limit ]] || local -x LSAN_OPTIONS=detect_leaks=0
+
 	spawn program cmfilter run "${RUN_OPTIONS[@]}" -- cm_trace "$1" "$VM_ADDR" "$PORT"
 	wait_for_line program.log ^waiting
 	spawn removal vm_device_recreate
