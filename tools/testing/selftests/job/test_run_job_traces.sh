@@ -48,6 +48,7 @@ test_clients() {
 
 test_a_type_of_service_of_0_overrides_the_default() {
 	[[ $VM_FABRIC == roce ]] || skip "only RoCE has a default"
+	[[ -d /sys/kernel/config ]] || skip "this kernel has no configfs"
 	[[ -d ${SETTINGS%/*} ]] || mount -t configfs none /sys/kernel/config
 	mkdir "$SETTINGS"
 	echo 96 >"$SETTINGS/ports/1/default_roce_tos"
