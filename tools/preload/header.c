@@ -71,7 +71,7 @@ static bool is_plausible(const struct cmf_address *claimed, const struct cmf_add
 	if (actual->family)
 		return actual->family == claimed->family &&
 		       !memcmp(actual->bytes, claimed->bytes, sizeof(actual->bytes));
-	return !is_wildcard(claimed) && !is_loopback(claimed) && !is_multicast(claimed);
+	return !binds_everywhere(claimed) && !is_multicast(claimed);
 }
 
 /* Makes a job's request look like one to a port. Returns 0, or the reason to reject it with. */
