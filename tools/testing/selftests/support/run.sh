@@ -132,7 +132,8 @@ same_trace_across() {
 
 # With RDMA built in, ib_uverbs waits for a program on rxe before rdma_cm tells it of a removal.
 needs_rdma_cm_to_report_removals() {
-	[[ $VM_KERNEL != debug || $VM_FABRIC == ib ]] || skip "stock rdma_cm would hang"
+	[[ -e /sys/module/ib_uverbs/initstate || $VM_FABRIC == ib ]] ||
+		skip "stock rdma_cm would hang"
 }
 
 # goes_on_at_the_limit SIDE REFUSAL: that side of a connection has no descriptor left
