@@ -151,13 +151,15 @@ static int open_descriptor(struct channel *channel, const char *path, int flags)
 int channel_open(const char *path, int flags)
 {
 	static pthread_once_t once = PTHREAD_ONCE_INIT;
+	size_t path_size = strlen(path) + 1;
 	struct channel *channel;
 	int fd, ret;
 
 	pthread_once(&once, watch_for_forks);
-	channel = calloc(1, sizeof(*channel));
+	channel = calloc(1, sizeof(*channel) + path_size);
 	if (!channel)
 		return -ENOMEM;
+	memcpy(channel->path, path, path_size);
 
 	preload_lock();
 	channel->serial = ++last_serial;
@@ -175,10 +177,14 @@ static int read_rdma_cm_event(struct command *command)
 {
 	uint32_t handle, type;
 	int ret = ucma_forward_get_event(command, &handle, &type);
-	struct id *id = ret ? NULL : id_find(command->channel, handle);
+	struct id *id;
 
-	if (!id || id->handle != id->device_handle)
+	/* A multicast event has its group's handle, from a table of its own. */
+	if (ret || type == RDMA_CM_EVENT_MULTICAST_JOIN || type == RDMA_CM_EVENT_MULTICAST_ERROR)
 		return ret;
+	id = id_find(command->channel, handle);
+	if (!id || id->handle != id->device_handle)
+		return 0;
 	if (removal_hides_event(id))
 		return -EAGAIN;
 	stock_note_event(id, type);

@@ -80,6 +80,7 @@ struct hidden {
  * @fd: the one of them that the current call came through
  * @serial: tells it from a later channel with the same descriptor
  * @ids: the ids whose events it gets
+ * @path: by which the program opened rdma_cm's device
  *
  * librdmacm opens the rdma_cm device once for each. The program gets a channel of the module
  * instead, which passes commands on to that device and has our events too.
@@ -92,6 +93,7 @@ struct channel {
 	uint64_t serial;
 
 	LIST_HEAD(, id) ids;
+	char path[];
 };
 
 /* descriptor.c: these need no lock, and are safe in a signal handler. */

@@ -13,7 +13,7 @@ static const struct id_ops removed_ops = { .otherwise = -ENXIO };
  */
 static int silence(struct id *id)
 {
-	int old, ret = hidden_set(&id->file, open_rdma_cm(UCMA_DEVICE_PATH));
+	int old, ret = hidden_set(&id->file, open_rdma_cm(id->channel->path));
 
 	if (ret)
 		return ret;

@@ -9,6 +9,8 @@
 # Several scenarios want the reject of a port that has no listener.
 RUN_OPTIONS=(--job 4711 --wait 0)
 SETTINGS=/sys/kernel/config/rdma_cm/$VM_DEVICE
+UCMA=/dev/infiniband/rdma_cm
+UCMA_BY_NUMBER=/dev/char/$(</sys/class/misc/rdma_cm/dev)
 
 same_traces() {
 	local scenario
@@ -106,7 +108,30 @@ test_a_program_hears_of_a_removal_before_rdma_cm() {
 	survives_removal lone_removal_at_the_limit
 }
 
+test_multicast_goes_on_after_a_removal() {
+	local -x SECOND_ADDR=198.51.100.1
+
+	if [[ $VM_FABRIC == ib ]]; then
+		subnet plug second second0 "$SECOND_ADDR/24"
+	else
+		ip link add second0 up type dummy
+		ip address add "$SECOND_ADDR/24" dev second0
+		rdma link add second type rxe netdev second0
+	fi
+	survives_removal multicast_at_the_limit
+}
+
+test_a_removal_where_rdma_cm_has_only_a_number() {
+	needs_rdma_cm_to_report_removals
+	mkdir -p /dev/char
+	mv "$UCMA" "$UCMA_BY_NUMBER"
+	survives_removal connection_removal
+}
+
 teardown() {
+	[[ -e $UCMA ]] || mv "$UCMA_BY_NUMBER" "$UCMA"
+	[[ ! -e /sys/class/infiniband/second ]] || rdma link delete second
+	[[ ! -e /sys/class/net/second0 ]] || ip link delete second0
 	if [[ -d $SETTINGS ]]; then
 		echo 0 >"$SETTINGS/ports/1/default_roce_tos"
 		rmdir "$SETTINGS"

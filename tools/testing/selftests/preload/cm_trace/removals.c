@@ -6,6 +6,8 @@
 
 #include "trace.h"
 
+#define MORE_THAN_THE_IDS 16
+
 /* Whether a disconnect comes first depends on timing. */
 static void hear_removal(struct rdma_cm_id *id)
 {
@@ -73,4 +75,30 @@ SCENARIO(lone_removal)
 SCENARIO(lone_removal_at_the_limit)
 {
 	lose_device(false, false);
+}
+
+/* A multicast event names a group by a number that may also be a removed id's handle. */
+SCENARIO(multicast_at_the_limit)
+{
+	struct rdma_cm_id *listener = new_listener(new_channel());
+	struct pair pair = connect_pair(listener);
+	struct rdma_cm_id *member = new_id(pair.client->channel, RDMA_PS_UDP);
+
+	REQUIRE(!rdma_destroy_id(listener));
+	REQUIRE(!rdma_bind_addr(member, address_of(getenv("SECOND_ADDR"), 0)));
+	REQUIRE(!setrlimit(RLIMIT_NOFILE, &(struct rlimit){}));
+	puts("waiting");
+	hear_removal(pair.client);
+	hear_removal(pair.server);
+
+	for (int i = 0; i < MORE_THAN_THE_IDS; i++) {
+		char group[INET_ADDRSTRLEN];
+
+		snprintf(group, sizeof(group), "239.0.0.%d", i + 1);
+		REQUIRE(!rdma_join_multicast(member, address_of(group, 0), NULL));
+		expect(member->channel, RDMA_CM_EVENT_MULTICAST_JOIN);
+	}
+	SHOW(rdma_destroy_id(member));
+	SHOW(rdma_destroy_id(pair.client));
+	SHOW(rdma_destroy_id(pair.server));
 }
