@@ -1,5 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0 OR Linux-OpenIB
 
+TEST_PACKAGES += python3-prometheus-client
+
 ## test-podman: run servers in Podman's containers, in a guest
 test-podman:
 	$(call need_packages,$(VM_PACKAGES) podman crun)
