@@ -11,18 +11,37 @@
 
 #define SIZE 4096
 
-static char buffer[SIZE];
+/* One takes the next message while the other's is echoed. */
+static char buffers[2][SIZE];
+
+static int post_receive(struct ibv_qp *qp, uint64_t index, uint32_t lkey)
+{
+	struct ibv_sge space = { (uintptr_t)buffers[index], SIZE, lkey };
+	struct ibv_recv_wr recv = { .wr_id = index, .sg_list = &space, .num_sge = 1 }, *bad;
+
+	return ibv_post_recv(qp, &recv, &bad);
+}
+
+static int post_echo(struct ibv_qp *qp, const struct ibv_wc *received, uint32_t lkey)
+{
+	struct ibv_sge message = { (uintptr_t)buffers[received->wr_id], received->byte_len, lkey };
+	struct ibv_send_wr *bad, send = {
+		.wr_id = received->wr_id,
+		.sg_list = &message,
+		.num_sge = message.length > 0,
+		.opcode = IBV_WR_SEND,
+	};
+
+	return ibv_post_send(qp, &send, &bad);
+}
 
 /* Returns when the connection has ended. */
 static void echo(int conn, struct ibv_qp *qp, uint32_t lkey)
 {
-	struct ibv_sge space = { (uintptr_t)buffer, SIZE, lkey }, message = space;
-	struct ibv_recv_wr recv = { .sg_list = &space, .num_sge = 1 }, *bad_recv;
-	struct ibv_send_wr send = { .sg_list = &message, .opcode = IBV_WR_SEND }, *bad_send;
 	struct pollfd ended = { .fd = conn };
 	struct ibv_wc done;
 
-	if (cmf_init_qp(conn, qp) || ibv_post_recv(qp, &recv, &bad_recv) ||
+	if (cmf_init_qp(conn, qp) || post_receive(qp, 0, lkey) || post_receive(qp, 1, lkey) ||
 	    cmf_accept_qp(conn, qp, "hello", strlen("hello")))
 		return;
 
@@ -30,12 +49,10 @@ static void echo(int conn, struct ibv_qp *qp, uint32_t lkey)
 	while (!poll(&ended, 1, 1)) {
 		if (ibv_poll_cq(qp->recv_cq, 1, &done) < 1)
 			continue;
-		message.length = done.byte_len;
-		send.num_sge = done.byte_len > 0;
 		if (done.status != IBV_WC_SUCCESS)
 			return;
-		if (done.opcode == IBV_WC_RECV ? ibv_post_send(qp, &send, &bad_send) :
-						 ibv_post_recv(qp, &recv, &bad_recv))
+		if (done.opcode == IBV_WC_RECV ? post_echo(qp, &done, lkey) :
+						 post_receive(qp, done.wr_id, lkey))
 			return;
 	}
 }
@@ -43,13 +60,14 @@ static void echo(int conn, struct ibv_qp *qp, uint32_t lkey)
 static void serve(int conn, struct ibv_context *device)
 {
 	struct ibv_pd *pd = ibv_alloc_pd(device);
-	struct ibv_cq *cq = ibv_create_cq(device, 1, NULL, NULL, 0);
+	struct ibv_cq *cq = ibv_create_cq(device, 2, NULL, NULL, 0);
 	struct ibv_qp_init_attr attr = {
 		.send_cq = cq, .recv_cq = cq, .qp_type = IBV_QPT_RC, .sq_sig_all = 1,
-		.cap = { .max_send_wr = 1, .max_recv_wr = 1, .max_send_sge = 1, .max_recv_sge = 1 },
+		.cap = { .max_send_wr = 2, .max_recv_wr = 2, .max_send_sge = 1, .max_recv_sge = 1 },
 	};
 	struct ibv_qp *qp = pd && cq ? ibv_create_qp(pd, &attr) : NULL;
-	struct ibv_mr *mr = qp ? ibv_reg_mr(pd, buffer, SIZE, IBV_ACCESS_LOCAL_WRITE) : NULL;
+	struct ibv_mr *mr = qp ? ibv_reg_mr(pd, buffers, sizeof(buffers), IBV_ACCESS_LOCAL_WRITE) :
+				 NULL;
 
 	if (!mr)
 		err(1, "cannot set up a queue pair");
