@@ -74,7 +74,7 @@ void remove_lossy_link(void)
 {
 	if (on_infiniband())
 		set_control("lose_one_in", 0);
-	else
+	else if (!access("/sys/class/net/lossy0", F_OK))
 		run_shell("rdma link del lossy0; rdma link del lossy1; ip link del lossy0");
 }
 

@@ -164,7 +164,7 @@ TEST(connect_tells_when_the_server_leaves_without_an_echo)
 	struct queue_pair *pair;
 	struct command client;
 
-	if (!on_infiniband() && !strcmp(getenv("VM_KERNEL") ?: "", "5.10"))
+	if (!on_infiniband() && on_linux_5_10())
 		test_skip("this rxe locks up while a local receiver is not ready");
 	client = start("cmfilter connect $VM_ADDR --job " JOB " --message hi; echo =$?");
 	conn = take(listener);
@@ -217,10 +217,10 @@ TEST(connect_sets_the_type_of_service_of_datagrams)
 
 static bool is_writing_to_a_pipe(pid_t pid)
 {
-	char path[64], place[64] = "";
+	char path[64], place[1024] = "";
 	FILE *file;
 
-	snprintf(path, sizeof(path), "/proc/%d/wchan", pid);
+	snprintf(path, sizeof(path), "/proc/%d/stack", pid);
 	file = fopen(path, "r");
 	ck_assert(file && fread(place, 1, sizeof(place) - 1, file) < sizeof(place));
 	fclose(file);

@@ -40,7 +40,9 @@ TEST(an_unanswered_request_fails_when_its_peer_moves)
 		struct stock *stock = stock_start(&options);
 
 		set_mac(&peer, 2);
-		stock_expect(stock, RDMA_CM_EVENT_UNREACHABLE);
+		/* Only a later rdma_cm notices. */
+		if (!on_linux_5_10())
+			stock_expect(stock, RDMA_CM_EVENT_UNREACHABLE);
 	}
 	ck_assert_uint_eq(expect_last_event(sent, CMF_EVENT_FAILED).error, EHOSTUNREACH);
 	ck_assert_uint_eq(expect_last_event(unsent, CMF_EVENT_FAILED).error, EHOSTUNREACH);

@@ -25,5 +25,6 @@ TEST_TIMEOUT(every_path_serves_amid_faults_and_nothing_grows, 0)
 		.lose_one_in = 500,
 	};
 
+	need_many_address_handles();
 	run_soak(connections ? &full : &quick);
 }

@@ -50,6 +50,7 @@ TEST(a_burst_fits_the_default_backlog)
 	bool seen[BURST] = {};
 	int clients[BURST];
 
+	need_many_address_handles();
 	for (int rank = 0; rank < BURST; rank++)
 		clients[rank] = resolve_with(resolve_args(service, guest_address()));
 	for (int rank = 0; rank < BURST; rank++) {

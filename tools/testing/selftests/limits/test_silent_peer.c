@@ -94,6 +94,7 @@ TEST(a_device_may_go_while_an_unload_ends_its_connections)
 	struct rxe_device device = plug_device();
 	pid_t unloader;
 
+	need_many_address_handles();
 	/* In a child, whose exit closes every descriptor that would pin the module. */
 	in_child()
 		leave_lingering(&device);

@@ -85,6 +85,8 @@ sharer_pids() {
 test_the_manuals_roll_refuses_and_splits_nobody() {
 	local host old new
 
+	[[ $VM_FABRIC == ib || $(uname -r) != 5.10.* ]] ||
+		skip "this rxe reuses a queue pair's number at once, which ib_cm finds stale"
 	sed -n '/^ *#!\/bin\/sh/,/^ *done/s/^    //p' "$CMF_SRC/Documentation/storage.rst" >roll
 	servers 4 -- session_peer "$PORT"
 	old=$(sharer_pids)

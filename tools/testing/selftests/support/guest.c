@@ -92,6 +92,12 @@ bool on_infiniband(void)
 	return !strcmp(guest_variable("VM_FABRIC"), "ib");
 }
 
+void need_many_address_handles(void)
+{
+	if (!on_infiniband() && on_linux_5_10())
+		test_skip("this rxe has only 100 address handles");
+}
+
 void need_roce(const char *why)
 {
 	if (on_infiniband())

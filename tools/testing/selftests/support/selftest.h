@@ -18,6 +18,7 @@
 #include <rdma/rdma_cma.h>
 
 #include "harness.h"
+#include "release.h"
 
 #define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
 
@@ -90,6 +91,8 @@ void random_bytes(void *bytes, size_t len);
 bool on_infiniband(void);
 /* Skips the case on the other fabric. */
 void need_roce(const char *why);
+/* Each unanswered CM message holds one. */
+void need_many_address_handles(void);
 #define FIRST_DEVICE first_device_name()
 const char *first_device_name(void);
 

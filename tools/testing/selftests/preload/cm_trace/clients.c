@@ -97,7 +97,9 @@ SCENARIO(client_misuse)
 	SHOW(start_resolving(bound_client(0), NULL, getenv("VM_ADDR6")));
 
 	resolve(client, host, port);
-	SHOW(start_resolving(client, NULL, host));
+	/* That rdma_cm forgets the destination as it refuses. */
+	if (!on_linux_5_10())
+		SHOW(start_resolving(client, NULL, host));
 	SHOW(rdma_resolve_route(client, PATIENCE_MS));
 	SHOW(rdma_bind_addr(client, address_of(host, 0)));
 	SHOW(rdma_listen(client, 0));

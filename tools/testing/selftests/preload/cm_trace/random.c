@@ -219,6 +219,9 @@ static void resolve_somewhere(struct slot *slot)
 	struct sockaddr_storage from;
 	int failed;
 
+	/* Differs: that rdma_cm forgets the destination as it refuses a second one. */
+	if (slot->stage != NEW && on_linux_5_10())
+		return;
 	memcpy(&from, address_of(choice < LISTENERS ? hosts[choice] : odd_sources[choice % 2], 0),
 	       sizeof(from));
 	failed = rdma_resolve_addr(slot->id, choice < 4 ? (struct sockaddr *)&from : NULL,

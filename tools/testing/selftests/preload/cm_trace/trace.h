@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "../../support/cm_steps.h"
+#include "../../support/release.h"
 
 struct scenario {
 	const char *name;
