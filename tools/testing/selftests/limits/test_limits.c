@@ -51,6 +51,8 @@ TEST(a_burst_fits_the_default_backlog)
 	int clients[BURST];
 
 	need_many_address_handles();
+	if (read_number("/sys/module/ib_cm_filter/parameters/max_requesting"))
+		test_skip("this ib_mad lets only 128 requests out");
 	for (int rank = 0; rank < BURST; rank++)
 		clients[rank] = resolve_with(resolve_args(service, guest_address()));
 	for (int rank = 0; rank < BURST; rank++) {

@@ -139,6 +139,7 @@ TEST_TIMEOUT(listeners_arrive_over_parked_requests, LONG_TIMEOUT)
 
 	ck_assert(ranks && listeners);
 	allow_descriptors(ranks + parked + SPARE_DESCRIPTORS);
+	set_module_parameter("max_requesting", 0);
 	holder.backlog = parked;
 	holder.hold_ms = UINT32_MAX;
 	hold_with(holder);
