@@ -44,6 +44,8 @@ TEST(a_full_queue_does_not_affect_another)
 
 TEST(a_burst_fits_the_default_backlog)
 {
+	/* Where ib_mad has a limit, one host cannot send the whole of it. */
+	int burst = (int)read_number("/sys/module/ib_cm_filter/parameters/max_requesting") ?: BURST;
 	uint64_t service = unique_port_service();
 	int listener = listen_to_all(service);
 	struct cmf_service_info info;
@@ -51,28 +53,27 @@ TEST(a_burst_fits_the_default_backlog)
 	int clients[BURST];
 
 	need_many_address_handles();
-	if (read_number("/sys/module/ib_cm_filter/parameters/max_requesting"))
-		test_skip("this ib_mad lets only 128 requests out");
-	for (int rank = 0; rank < BURST; rank++)
+	ck_assert_int_le(burst, BURST);
+	for (int rank = 0; rank < burst; rank++)
 		clients[rank] = resolve_with(resolve_args(service, guest_address()));
-	for (int rank = 0; rank < BURST; rank++) {
+	for (int rank = 0; rank < burst; rank++) {
 		struct rank_data data = rank_data(rank);
 
 		send_request(clients[rank], &data, sizeof(data));
 	}
 
-	wait_for_waiting(service, BURST);
+	wait_for_waiting(service, burst);
 	info = service_info(service);
-	ck_assert_uint_eq(info.arrived, BURST);
+	ck_assert_uint_eq(info.arrived, burst);
 	ck_assert_uint_eq(info.refused[CMF_CAUSE_QUEUE_FULL], 0);
 
-	for (int i = 0; i < BURST; i++) {
+	for (int i = 0; i < burst; i++) {
 		struct cmf_request request;
 		uint32_t rank;
 
 		reject_request(take_with(listener, &request, 0));
 		rank = rank_of(&request.message);
-		ck_assert(rank < BURST && !seen[rank]);
+		ck_assert(rank < (uint32_t)burst && !seen[rank]);
 		seen[rank] = true;
 	}
 }
