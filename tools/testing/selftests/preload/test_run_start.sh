@@ -101,7 +101,7 @@ test_interpreter_that_is_no_program() {
 }
 
 test_open_mpi_passes_the_settings_to_other_hosts() {
-	local show=(-n 1 printenv A LD_PRELOAD CMFILTER_RUN_7471) shown=$'b\n/[^\n]*preload.so\n[0-9]+:'
+	local show=(-n 1 printenv A LD_PRELOAD CMFILTER_RUN_7471)
 
 	# shellcheck disable=SC2016 # for that script
 	printf '#!/bin/sh\nshift\nexec env -i PATH="$PATH" sh -c "$*"\n' >remote
@@ -109,7 +109,9 @@ test_open_mpi_passes_the_settings_to_other_hosts() {
 	assert_status 0 "${RUN[@]}" timeout "$TAP_WAIT" mpirun.openmpi --allow-run-as-root \
 		--mca plm_rsh_agent "$PWD/remote" --mca mca_base_env_list A=b --host elsewhere:2 \
 		"${show[@]}" : "${show[@]}"
-	assert_match "$stdout" "^${shown}[0-9a-f]+"$'\n'"$shown"
+	# The two programs' lines may alternate.
+	assert_match "$(LC_ALL=C sort <<<"$stdout")" \
+		$'^(/[^\n]*preload.so\n){2}([0-9]+:[^\n]+\n){2}b\nb$'
 
 	cp /bin/echo N=2
 	assert_status 0 "${RUN[@]}" timeout "$TAP_WAIT" mpirun.openmpi --allow-run-as-root N=2 found
