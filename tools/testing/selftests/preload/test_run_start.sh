@@ -111,7 +111,7 @@ test_open_mpi_passes_the_settings_to_other_hosts() {
 		"${show[@]}" : "${show[@]}"
 	# The two programs' lines may alternate.
 	assert_match "$(LC_ALL=C sort <<<"$stdout")" \
-		$'^(/[^\n]*preload.so\n){2}([0-9]+:[^\n]+\n){2}b\nb$'
+		$'^(/[^\n]*preload.so\n){2}([0-9]+:[0-9a-f]+\n){2}b\nb$'
 
 	cp /bin/echo N=2
 	assert_status 0 "${RUN[@]}" timeout "$TAP_WAIT" mpirun.openmpi --allow-run-as-root N=2 found
